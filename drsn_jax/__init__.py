@@ -1,0 +1,34 @@
+"""Recognise radar pulses and radio modulations in noise, in functional JAX.
+
+Each name loads when it is first used, so importing the package is quick and changes no JAX setting.
+"""
+
+import importlib
+from typing import Any
+
+_NAMES = {
+    "classifier": ("Classifier",),
+    "config": ("base_config", "load_config"),
+    "errors": ("InputError",),
+    "experiment.runner": ("train", "train_together"),
+    "model_store": ("load_classifier", "save_classifier"),
+    "models.backbone": ("Backbone", "ConvNet", "DRSN", "ResNet"),
+    "models.network": ("count_values",),
+    "models.units": ("RSBU",),
+    "noise": ("NOISES", "add_noise"),
+    "signals.pulses": ("RADAR_CLASSES", "RadarPulses", "radar_pulses"),
+    "thresholds": ("blended_threshold", "hard_threshold", "soft_threshold"),
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+
+__all__ = sorted(_MODULES)  # noqa: PLE0605
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,77 @@
+"""Choosing the subcommand, and turning mistakes into one line."""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from drsn_jax.errors import InputError
+
+COMMANDS = {
+    "train": "train, test and report, from a config or your own labelled signals",
+    "classify": "name the pulses in a file",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status: 2 for a user's mistake, 1 for the system's, 130 for Ctrl-C."""
+    log, handler = logging.getLogger("drsn_jax"), logging.StreamHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        options = _parse(list(sys.argv[1:] if arguments is None else arguments))
+        options.run(options)
+    except BrokenPipeError:  # As after `| head`. Python flushes once more on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError, MemoryError) as error:
+        print("drsn:", " ".join(str(error).splitlines()) or "out of memory", file=sys.stderr)
+        wrong_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | FileExistsError | PermissionError
+        return 2 if isinstance(error, InputError | wrong_path) else 1
+    except KeyboardInterrupt:
+        print("drsn: interrupted. Training resumes with the same command.", file=sys.stderr)
+        return 130
+    finally:
+        log.removeHandler(handler)
+    return 0
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = _Parser(prog="drsn", description="Recognise radar pulses and radio modulations in noise.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    if arguments and arguments[0].startswith("--") and arguments[0] != "--help":
+        arguments.insert(0, "train")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        module = importlib.import_module(f"drsn_jax.cli.{name}")
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    arguments, overrides = _split_overrides(arguments or ["--help"])
+    options = parser.parse_args(arguments)
+    if overrides and "overrides" not in options:
+        parser.error("only train takes --config.KEY")
+    options.overrides = overrides
+    return options
+
+
+def _split_overrides(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
+    """Take out each `--config.KEY=VALUE` and `--config.KEY VALUE`; a bare `--config.KEY` means true."""
+    others, overrides = [], {}
+    while arguments:
+        argument = arguments.pop(0)
+        if not argument.startswith("--config."):
+            others.append(argument)
+            continue
+        key, equals, value = argument.removeprefix("--config.").partition("=")
+        if not equals:
+            value = arguments.pop(0) if arguments and not arguments[0].startswith("--") else "true"
+        overrides[key] = value
+    return others, overrides

@@ -1,0 +1,28 @@
+"""The JAX settings that the command makes. The library makes none."""
+
+import os
+from pathlib import Path
+
+
+def start_jax(*, runs_at_once: int = 1) -> None:
+    """Turn on the compilation cache, and give each core a CPU device of its own if there are runs to fill them."""
+    import jax
+
+    if jax.config.jax_compilation_cache_dir is None and (folder := _private_cache()):  # type: ignore[attr-defined]
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    chosen = "JAX_NUM_CPU_DEVICES" in os.environ or "device_count" in os.environ.get("XLA_FLAGS", "")
+    if min(runs_at_once, cores) > 1 and not chosen:
+        jax.config.update("jax_num_cpu_devices", min(runs_at_once, cores))
+
+
+def _private_cache() -> Path | None:
+    """Cached programs are executed, so the folder must be the user's alone."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "drsn-jax"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return None
+    status = folder.stat()
+    return folder if os.name == "nt" or (status.st_uid == os.getuid() and not status.st_mode & 0o022) else None

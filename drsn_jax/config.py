@@ -1,0 +1,142 @@
+"""Experiment configs: the defaults, finding a config file, and overriding its settings."""
+
+import ast
+import difflib
+import json
+import math
+import os
+import runpy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import flax.traverse_util
+from ml_collections import ConfigDict
+
+from drsn_jax import specs
+from drsn_jax.errors import InputError, look_up
+from drsn_jax.models.catalogue import NETWORKS
+from drsn_jax.preparation import PREPARATIONS
+from drsn_jax.signals.catalogue import FAMILIES
+from drsn_jax.training.optimizer import OptimizerSettings
+
+PAPER_SNR_DB = (-8.0, -6.0, -4.0, -2.0, 0.0, 2.0, 4.0)
+
+# A wheel holds the configs inside the package, and a checkout holds them beside it.
+_PACKAGE = Path(__file__).parent
+CONFIG_FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+def base_config(
+    noise: str = "gaussian", *, network: str = "backbone", signals: str = "radar_pulses", preparation: str = "rows"
+) -> ConfigDict:
+    """The protocol of Zhang et al. It is locked, so a misspelt key is an error. `docs/training.md` lists the keys."""
+
+    def group(table: Mapping[str, type], name: str, what: str) -> specs.Spec:
+        return {"name": name, **specs.settings_of(look_up(table, name, what))}
+
+    settings = {
+        "seed": 0,
+        "noise": noise,
+        "epochs": 160,
+        "batch_size": 128,
+        "precision": "float32",
+        "keep": "last",
+        "calibrate": False,
+        "network": group(NETWORKS, network, "network"),
+        "signals": group(FAMILIES, signals, "signal family"),
+        "preparation": group(PREPARATIONS, preparation, "preparation"),
+        "optimizer": specs.settings_of(OptimizerSettings),
+        "data": {
+            "snr_db": PAPER_SNR_DB,
+            "train_snr_db": (),
+            "train_per_cell": 240,
+            "validation_per_cell": 60,
+            "test_per_cell": 100,
+            "fresh": False,
+        },
+    }
+    return ConfigDict(settings).lock()
+
+
+def paper_network_config(noise: str, variant: str) -> ConfigDict:
+    """The paper's network in one noise: its literal protocol for the variant `paper`, and our training otherwise."""
+    config = base_config(noise)
+    if look_up({"": True, "paper": False}, variant, "variant (the text after the colon)"):
+        config.data.fresh = True
+        config.optimizer.update(learning_rate=0.01, drop_at=(0.75, 0.9375), drop_by=(0.1, 0.1), l2=1e-5)
+    return config
+
+
+def load_config(name: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> ConfigDict:
+    """Load a shipped config by name, or a config file by path; `:variant` may follow either.
+
+    `overrides` maps dotted keys, such as `optimizer.l2`, to values or to their text.
+    """
+    path, variant = split_config_name(name)
+    if path.suffix != ".py":
+        path = look_up({file.stem: file for file in sorted(CONFIG_FOLDER.glob("*.py"))}, str(path), "config")
+    if not path.is_file():
+        raise InputError(f"There is no config file {path}; check the path, or give a name such as laplacian.")
+    try:
+        get_config = runpy.run_path(str(path))["get_config"]
+        config = get_config(variant) if variant else get_config()
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{path} did not give a config from get_config({variant}): {error!r}") from error
+    if not isinstance(config, ConfigDict):
+        raise InputError(f"get_config in {path} must return the config that base_config gave it.")
+    return with_overrides(config, overrides or {})
+
+
+def split_config_name(name: str | os.PathLike[str]) -> tuple[Path, str]:
+    stem, _, variant = Path(name).name.partition(":")
+    return Path(name).parent / stem, variant
+
+
+def with_overrides(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
+    """A copy of `config` with some dotted keys changed."""
+    settings = flax.traverse_util.flatten_dict(config.to_dict(), sep=".")
+    for key, value in overrides.items():
+        if key not in settings:
+            leaves = {known.rpartition(".")[2]: known for known in settings} | {known: known for known in settings}
+            nearest = difflib.get_close_matches(key, leaves, n=1)
+            hint = f"did you mean {leaves[nearest[0]]}?" if nearest else f"choose from {', '.join(settings)}."
+            raise InputError(f"The config has no key {key!r}; {hint}")
+        settings[key] = _converted(key, value, settings[key])
+    return ConfigDict(flax.traverse_util.unflatten_dict(settings, sep=".")).lock()
+
+
+def flat_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Dotted keys and JSON values. A key that is newer than `settings` has its default, which changes nothing."""
+    names = {group: settings[group]["name"] for group in ("network", "signals", "preparation")}
+    defaults, given = (
+        flax.traverse_util.flatten_dict(tree, sep=".") for tree in (base_config(**names).to_dict(), settings)
+    )
+    return json.loads(json.dumps(defaults | given))
+
+
+def _converted(key: str, value: Any, current: Any) -> Any:
+    """`value` in the type of `current`."""
+    given = value
+    if isinstance(value, str) and not isinstance(current, str):
+        value = _parsed(value)
+    if isinstance(current, tuple):
+        items = value if isinstance(value, tuple | list | range) else (value,)
+        return tuple(_converted(key, item, current[0] if current else 0.0) for item in items)
+    if isinstance(current, str) and isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(current, float) and type(value) is int:
+        return float(value)
+    if type(value) is not type(current) or (isinstance(value, float) and not math.isfinite(value)):
+        wanted = {bool: "true or false", int: "a whole number", float: "a number"}.get(type(current), "text")
+        raise InputError(f"The config key {key} takes {wanted}, not {given!r}.")
+    return value
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)
+    except (ValueError, SyntaxError):
+        return tuple(text.split(",")) if "," in text else text

@@ -1,0 +1,1 @@
+"""Labelled signals: generated, or read from a user's files."""

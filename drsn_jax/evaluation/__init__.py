@@ -1,0 +1,1 @@
+"""Measuring models: scores, sweeps, the Bayes limit and threshold analysis."""

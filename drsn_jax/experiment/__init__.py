@@ -1,0 +1,1 @@
+"""Config in, run folder out. Configs go no deeper than this package."""

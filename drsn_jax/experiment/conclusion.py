@@ -1,0 +1,69 @@
+"""The end of a run: calibrate, test, and write the model, the report and the metrics."""
+
+import statistics
+from typing import Any
+
+import jax
+import numpy as np
+
+from drsn_jax.classifier import Classifier
+from drsn_jax.config import flat_settings
+from drsn_jax.datasets.dataset import Dataset
+from drsn_jax.evaluation.answers import answer
+from drsn_jax.evaluation.calibration import calibration_error, fit_temperature
+from drsn_jax.evaluation.scores import Scores
+from drsn_jax.experiment.plan import Plan
+from drsn_jax.experiment.run_folder import FORMAT_VERSION, RunFolder
+from drsn_jax.model_store import save_classifier
+from drsn_jax.models.network import count_values
+from drsn_jax.outputs import write_json, write_text
+from drsn_jax.report.run_page import run_page
+from drsn_jax.training.progress import Progress
+
+
+def conclude(plan: Plan, folder: RunFolder, progress: Progress, *, resumed_from_epoch: int, report: bool) -> None:
+    dataset, model = plan.feed.dataset, plan.classifier(progress)
+    validation = answer(model, dataset.validation())
+    if plan.config.calibrate:
+        model = model.replace(temperature=fit_temperature(validation.probabilities, validation.labels))
+    test = answer(model, dataset.test())
+    scores = test.scores(model.classes)
+    metrics = {
+        "format_version": FORMAT_VERSION,
+        "validation_accuracy": validation.scores(model.classes).overall,
+        "calibration_error": calibration_error(test.probabilities, test.labels),
+        "resumed_from_epoch": resumed_from_epoch,
+        **_summary(model, scores, progress),
+    }
+    if not (folder.path / "model").exists():  # If it does, the run died after saving these same weights.
+        save_classifier(model, folder.path / "model")
+    if report:
+        settings = flat_settings(plan.config.to_dict())
+        page = run_page(folder.path.name, metrics, settings, _clearest_examples(dataset), dataset.sample_rate_hz)
+        write_text(folder.path / "report.html", page)
+    write_json(folder.path / "metrics.json", metrics)
+
+
+def _summary(model: Classifier, scores: Scores, progress: Progress) -> dict[str, Any]:
+    seconds = progress.curves["seconds"]
+    by_snr = zip(scores.snr_db.tolist(), scores.accuracy.tolist(), strict=True)
+    return {
+        "test_accuracy": scores.overall,
+        "accuracy_by_snr": {f"{snr:g}": accuracy for snr, accuracy in by_snr if np.isfinite(snr)},
+        "parameters": count_values(model.variables["params"]),
+        "parameters_with_statistics": count_values(model.variables),
+        "seconds_per_epoch": statistics.median(seconds[1:] or seconds),
+        "devices": f"{jax.device_count()} x {jax.devices()[0].device_kind}",
+        "test": scores.to_json(),
+        "history": progress.curves,
+    }
+
+
+def _clearest_examples(dataset: Dataset) -> dict[str, np.ndarray]:
+    """For each class, the signal of the highest SNR in the first chunk of the test set."""
+    signals, labels, snr_db = map(np.asarray, next(dataset.test()))
+    rows = {labels[row]: row for row in np.argsort(snr_db, kind="stable")}
+    return {
+        dataset.classes[label] + (f", {snr_db[row]:.0f} dB" if np.isfinite(snr_db[row]) else ""): signals[row]
+        for label, row in sorted(rows.items())
+    }

@@ -1,0 +1,114 @@
+"""What a config asks for, as the objects that the trainer takes. Every setting is checked here, before any is saved."""
+
+import dataclasses
+from typing import Any
+
+import jax
+from jaxtyping import PRNGKeyArray
+from ml_collections import ConfigDict
+
+from drsn_jax import specs
+from drsn_jax.classifier import Classifier
+from drsn_jax.config import flat_settings
+from drsn_jax.datasets.dataset import Dataset
+from drsn_jax.datasets.synthetic import synthetic_dataset
+from drsn_jax.errors import InputError, look_up
+from drsn_jax.models.catalogue import NETWORKS
+from drsn_jax.noise import noise_shares
+from drsn_jax.preparation import PREPARATIONS
+from drsn_jax.signals.catalogue import FAMILIES
+from drsn_jax.training.batching import Feed
+from drsn_jax.training.loop import fresh_progress
+from drsn_jax.training.optimizer import OptimizerSettings
+from drsn_jax.training.progress import Progress
+from drsn_jax.training.step import MATMUL_PRECISIONS, Recipe
+
+# The least and the most of each setting; the most is far above real use.
+LIMITS = {
+    "seed": (0, 2**32 - 1),
+    "epochs": (1, 100_000),
+    "batch_size": (2, 65_536),
+    "data.train_per_cell": (1, 10**6),
+    "data.validation_per_cell": (1, 10**5),
+    "data.test_per_cell": (1, 10**5),
+    "data.snr_db": (-100, 200),
+    "data.train_snr_db": (-100, 200),
+    "network.stages": (1, 4096),
+    "network.units_per_stage": (1, 64),
+    "network.width": (1, 63),
+    "network.momentum": (0, 1),
+    "network.epsilon": (1e-12, 1),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    config: ConfigDict
+    recipe: Recipe
+    feed: Feed
+    init_key: PRNGKeyArray
+    train_key: PRNGKeyArray
+
+    def start(self) -> Progress:
+        return fresh_progress(self.recipe, self.init_key, self.feed)
+
+    def classifier(self, progress: Progress) -> Classifier:
+        dataset = self.feed.dataset
+        return Classifier(
+            network=self.recipe.network,
+            variables=jax.device_put(
+                progress.best_variables if self.config.keep == "best" else progress.state.variables
+            ),
+            classes=dataset.classes,
+            preparation=self.feed.preparation,
+            length=dataset.length,
+            is_complex=dataset.is_complex,
+            sample_rate_hz=dataset.sample_rate_hz,
+            family=dataset.family,
+            noises=_noises(self.config) if dataset.family else (),
+        )
+
+
+def make_plan(config: ConfigDict) -> Plan:
+    _check(config)
+    data_key, init_key, train_key = jax.random.split(jax.random.key(config.seed), 3)
+    dataset = _dataset(data_key, config)
+    feed = Feed(dataset, specs.build(PREPARATIONS, config.preparation.to_dict(), "preparation"), config.batch_size)
+    if not feed.steps_per_epoch:
+        raise InputError(
+            f"A batch of {config.batch_size} exceeds the {dataset.chunk_rows} rows at hand; lower batch_size."
+        )
+    network = specs.build(NETWORKS, {**config.network.to_dict(), "num_classes": len(dataset.classes)}, "network")
+    optimizer = OptimizerSettings(**config.optimizer.to_dict())
+    recipe = Recipe(network, optimizer, config.epochs, feed.steps_per_epoch, config.batch_size, config.precision)
+    return Plan(config, recipe, feed, init_key, train_key)
+
+
+def _noises(config: ConfigDict) -> tuple[str, ...]:
+    return tuple(name.strip() for name in config.noise.split(","))
+
+
+def _dataset(key: PRNGKeyArray, config: ConfigDict) -> Dataset:
+    data = config.data
+    return synthetic_dataset(
+        key,
+        specs.build(FAMILIES, config.signals.to_dict(), "signal family"),
+        _noises(config),
+        snr_db=data.snr_db,
+        train_snr_db=data.train_snr_db or data.snr_db,
+        per_cell=(data.train_per_cell, data.validation_per_cell, data.test_per_cell),
+        fresh=data.fresh,
+    )
+
+
+def _check(config: ConfigDict) -> None:
+    for key, setting in flat_settings(config.to_dict()).items():
+        values: list[Any] = setting if isinstance(setting, list) else [setting]
+        if key in LIMITS and not all(LIMITS[key][0] <= value <= LIMITS[key][1] for value in values):
+            raise InputError(f"The config key {key} must be from {LIMITS[key][0]} to {LIMITS[key][1]}, not {setting}.")
+        if not values and key in ("data.snr_db", "network.stages", "signals.classes"):
+            raise InputError(f"The config key {key} needs at least one value.")
+    for noise in _noises(config):
+        noise_shares(noise)
+    look_up(MATMUL_PRECISIONS, config.precision, "precision")
+    look_up(dict.fromkeys(("last", "best")), config.keep, "value of keep")

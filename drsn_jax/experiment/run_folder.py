@@ -1,0 +1,89 @@
+"""A run's folder: what it holds, and who may write to it."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+from ml_collections import ConfigDict
+
+from drsn_jax.classifier import Classifier
+from drsn_jax.config import flat_settings
+from drsn_jax.errors import InputError
+from drsn_jax.evaluation.scores import Scores
+from drsn_jax.model_store import load_classifier
+from drsn_jax.outputs import write_json
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class RunFolder:
+    """`config.json` is written first and `metrics.json` last, so the two tell a run's state."""
+
+    path: Path
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / "metrics.json").is_file()
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return self._read("metrics.json")
+
+    @property
+    def scores(self) -> Scores:
+        """On the test set."""
+        return Scores.from_json(self.metrics["test"])
+
+    @property
+    def classifier(self) -> Classifier:
+        return load_classifier(self.path)
+
+    def refuse_other_run(self, config: ConfigDict) -> None:
+        """Stop if the folder holds anything but a run of `config`."""
+        if not (self.path / "config.json").exists():
+            if self.path.is_file() or any(not entry.name.startswith(".") for entry in self.path.glob("*")):
+                raise InputError(f"{self.path} holds other files; choose a new or empty --workdir.")
+            return
+        saved, wanted = flat_settings(self._read("config.json")), flat_settings(config.to_dict())
+        for key in [*wanted, *saved]:
+            if key != "format_version" and saved.get(key) != wanted.get(key):
+                raise InputError(
+                    f"{self.path} holds a run with {key}={saved.get(key)}, not {wanted.get(key)}; "
+                    "choose another --workdir, or repeat that run's settings."
+                )
+
+    @contextlib.contextmanager
+    def claimed(self, config: ConfigDict) -> Iterator[None]:
+        """Hold the folder for a run of `config`. The system frees the lock if the process dies."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            held = filelock.FileLock(self.path / ".lock", blocking=False).acquire()
+        except filelock.Timeout as error:
+            raise InputError(
+                f"Another process is training in {self.path}; wait, or choose another --workdir."
+            ) from error
+        with held:
+            self.refuse_other_run(config)
+            write_json(self.path / "config.json", {"format_version": FORMAT_VERSION, **config.to_dict()})
+            yield
+
+    def _read(self, name: str) -> dict[str, Any]:
+        try:
+            saved = json.loads((self.path / name).read_text(encoding="utf-8"))
+            newer = saved["format_version"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self.path / name} is damaged or not a run's; choose another --workdir.") from error
+        if newer:
+            raise InputError(
+                f"{self.path} has run format {saved['format_version']}, from a newer drsn-jax; upgrade it."
+            )
+        return saved

@@ -1,0 +1,73 @@
+"""Arrays that stay in their file until a part is asked for, and errors from reading them."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drsn_jax.errors import InputError
+
+# What may be read into memory at once. Formats that are read in parts have no limit.
+MAX_LOADED_BYTES = 2**32
+
+
+@dataclasses.dataclass(frozen=True)
+class Stored:
+    """`read(index)` takes a tuple of slices, whose first entry may instead be an array of rising row numbers."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    read: Callable[[tuple[Any, ...]], np.ndarray]
+
+    @classmethod
+    def of(cls, array: np.ndarray) -> "Stored":
+        return cls(array.shape, array.dtype, array.__getitem__)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.dtype.kind in "iufc"
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return np.asarray(self.read(index if isinstance(index, tuple) else (index,)))
+
+    def whole(self) -> np.ndarray:
+        refuse_oversized(self.size * self.dtype.itemsize, f"An array of shape {self.shape}")
+        return self[()]
+
+
+def refuse_oversized(size_bytes: int, what: str, limit: int = MAX_LOADED_BYTES) -> None:
+    if size_bytes > limit:
+        raise InputError(
+            f"{what} would take {size_bytes / 2**30:.1f} GiB of memory, and the limit is {limit / 2**30:g}; "
+            "split it, or save it as .npy or HDF5, which are read in parts."
+        )
+
+
+def existing_file(path: Path) -> Path:
+    if not path.is_file():
+        raise InputError(f"{path} is {'a folder, not a file' if path.is_dir() else 'not there'}; check the path.")
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty; record or copy it again.")
+    return path
+
+
+@contextlib.contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Report whatever a format's library raises on a bad file as a fault of that file."""
+    try:
+        yield
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:
+        cause = (str(error).splitlines() or [type(error).__name__])[0][:160].rstrip(".")
+        raise InputError(
+            f"{path} is damaged, cut off or not {kind} ({cause}); check its type, or copy it again."
+        ) from error

@@ -1,0 +1,1 @@
+"""Layers, units and networks."""

@@ -1,0 +1,62 @@
+"""One backbone for the DRSN and the networks it is compared with (Zhang et al., Figure 4 and Table 3)."""
+
+import functools
+
+import flax.linen as nn
+
+from drsn_jax.errors import look_up
+from drsn_jax.models.layers import Activations, Conv, Dense, LayerStyle, NormRelu, batch_last
+from drsn_jax.models.network import Inputs, Inspection, Network
+from drsn_jax.models.units import UNITS
+
+
+class Backbone(Network):
+    """A stem, stages of units that each start by halving the length, a mean over time, and a dense layer.
+
+    Attributes:
+        unit: A name in `UNITS`.
+        stages: The channels of each stage.
+        units_per_stage: How many units a stage has.
+        width: Of the units' kernels.
+        shared_threshold, shortcut: As in `Unit`.
+        initialiser, padding, momentum, epsilon: As in `LayerStyle`.
+    """
+
+    unit: str = "drsn"
+    stages: tuple[int, ...] = (4, 8, 16)
+    units_per_stage: int = 4
+    width: int = 3
+    shared_threshold: bool = False
+    shortcut: str = "subsample"
+    initialiser: str = LayerStyle.initialiser
+    padding: str = LayerStyle.padding
+    momentum: float = LayerStyle.momentum
+    epsilon: float = LayerStyle.epsilon
+
+    @property
+    def style(self) -> LayerStyle:
+        return LayerStyle(self.initialiser, self.padding, self.momentum, self.epsilon)
+
+    @nn.nowrap
+    def stem(self, x: Activations, train: bool) -> Activations:
+        return Conv(self.stages[0], 3, 2, self.style, name="stem")(x)
+
+    @nn.compact
+    def inspect(self, x: Inputs, train: bool = False) -> Inspection:
+        unit_type = look_up(UNITS, self.unit, "unit")
+        y, thresholds = self.stem(batch_last(x), train), []
+        layout = [(features, 1 if k else 2) for features in self.stages for k in range(self.units_per_stage)]
+        for index, (features, stride) in enumerate(layout):
+            unit = unit_type(
+                features, stride, self.width, self.shared_threshold, self.shortcut, self.style, name=f"unit{index}"
+            )
+            y, tau = unit.transform(y, train)
+            if tau is not None:
+                thresholds.append(tau[:, 0].T)
+        pooled = NormRelu(self.style, name="norm")(y, train).mean(axis=1)
+        return Inspection(Dense(self.num_classes, self.style, name="head")(pooled).T, pooled.T, tuple(thresholds))
+
+
+DRSN = functools.partial(Backbone, unit="drsn")
+ResNet = functools.partial(Backbone, unit="resnet")
+ConvNet = functools.partial(Backbone, unit="convnet")

@@ -1,0 +1,126 @@
+"""Additive noise at a given signal-to-noise ratio. The SNR counts the whole sampled band."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Inexact, PRNGKeyArray
+
+from drsn_jax.errors import InputError, look_up
+from drsn_jax.signals.oscillators import cos_turns, power, sin_turns, unit_power
+
+PAPER_NOISES = ("gaussian", "laplacian", "poisson", "cauchy")
+SPIKE_RATE = 0.01
+GEOMETRIC_CONSTANT = 1.781  # The exponential of Euler's constant.
+
+_MAX_SPIKE_COUNT = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Noise:
+    """A kind of real noise.
+
+    Attributes:
+        sample: Draws one value for each entry of its second argument, the signal's instantaneous power over its mean.
+        nominal_power: The power that one draw stands for. If None, each row's own mean square is used.
+    """
+
+    sample: Callable[[PRNGKeyArray, Float[Array, "*shape"]], Float[Array, "*shape"]]
+    nominal_power: float | None = None
+
+
+def _gaussian(key: PRNGKeyArray, intensity: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    return jax.random.normal(key, intensity.shape)
+
+
+def _laplacian(key: PRNGKeyArray, intensity: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    return jax.random.laplace(key, intensity.shape)
+
+
+def _cauchy(key: PRNGKeyArray, intensity: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    # The tangent of a uniform angle, as in `jax.random.cauchy`, whose `tan` is four times slower on a CPU.
+    turns = (jax.random.uniform(key, intensity.shape) - 0.5 + 2**-24) / 2
+    return sin_turns(turns) / cos_turns(turns)
+
+
+def _poisson(key: PRNGKeyArray, intensity: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """Invert the distribution function, which is exact to float32 for peaks up to 300 times the mean power.
+
+    `jax.random.poisson` loops, costs ten times as much, and draws differently in different versions.
+    """
+    rate = SPIKE_RATE * jax.lax.stop_gradient(intensity)
+    left = jax.random.uniform(key, rate.shape)
+    mass, count = jnp.exp(-rate), jnp.zeros_like(rate)
+    for k in range(1, _MAX_SPIKE_COUNT + 1):
+        left -= mass
+        count += (left >= 0) & (mass * rate > 1e-9)  # Rounding must not carry a draw through the whole tail.
+        mass *= rate / k
+    return count
+
+
+NOISES = {
+    "gaussian": Noise(_gaussian),
+    "laplacian": Noise(_laplacian),
+    "poisson": Noise(_poisson),
+    "cauchy": Noise(_cauchy),
+    "cauchy_geometric": Noise(_cauchy, nominal_power=2 * GEOMETRIC_CONSTANT),
+}
+
+
+def noise_shares(kind: str | Mapping[str, float]) -> dict[str, float]:
+    """Each noise's share of the power in `kind`: a name, names joined by `+`, or a mapping of names to weights."""
+    weights = dict.fromkeys(kind.split("+"), 1.0) if isinstance(kind, str) else dict(kind)
+    for name in weights:
+        look_up(NOISES, name, "noise")
+    if not weights or not all(0 < weight < math.inf for weight in weights.values()):
+        raise InputError(f"A mixture of noises needs weights above zero, not {weights}.")
+    return {name: weight / sum(weights.values()) for name, weight in weights.items()}
+
+
+def add_noise(
+    key: PRNGKeyArray,
+    signal: Inexact[ArrayLike, "*batch time"],
+    kind: str | Mapping[str, float],
+    snr_db: Float[ArrayLike, "*#batch"],
+    *,
+    signal_power: Float[ArrayLike, "*#batch"] | None = None,
+) -> Inexact[Array, "*batch time"]:
+    """Add noise whose own power, row by row, gives `snr_db` exactly.
+
+    Cauchy noise has no variance, so the power is measured on the draw, and a Poisson draw with no spike stays clean.
+    `cauchy_geometric` is the exception: its scale is fixed by the geometric SNR, `P / (2 * 1.781 * scale**2)`.
+    Complex signals get independent noise in I and Q, with half the power in each.
+
+    Args:
+        key: The source of randomness.
+        signal: Real or complex rows.
+        kind: A name in `NOISES`, or a mixture: `"gaussian+cauchy"`, or `{"gaussian": 3, "cauchy": 1}` by power.
+        snr_db: One value, or one for each row. It may be traced.
+        signal_power: The power that the SNR refers to; by default each row's mean square. Give it for zero-filled rows.
+    """
+    signal = jnp.asarray(signal) * 1.0
+    reference = jnp.mean(power(signal), axis=-1) if signal_power is None else jnp.asarray(signal_power)
+    intensity = power(signal) / jnp.where(reference > 0, reference, 1)[..., None]
+    shares = noise_shares(kind)
+    noise = sum(
+        math.sqrt(share) * _unit_noise(part_key, NOISES[name], intensity, jnp.iscomplexobj(signal))
+        for part_key, (name, share) in zip(jax.random.split(key, len(shares)), shares.items(), strict=True)
+    )
+    if len(shares) > 1 and all(NOISES[name].nominal_power is None for name in shares):
+        noise = unit_power(jnp.asarray(noise))  # Finite draws are not quite orthogonal.
+    return signal + (jnp.sqrt(reference) * 10 ** (-jnp.asarray(snr_db) / 20))[..., None] * noise
+
+
+def _unit_noise(
+    key: PRNGKeyArray, noise: Noise, intensity: Float[Array, "*batch time"], is_complex: bool
+) -> Inexact[Array, "*batch time"]:
+    def draw(key: PRNGKeyArray) -> Float[Array, "*batch time"]:
+        values = noise.sample(key, intensity)
+        return unit_power(values) if noise.nominal_power is None else values / math.sqrt(noise.nominal_power)
+
+    if not is_complex:
+        return draw(key)
+    both = jax.lax.complex(*map(draw, jax.random.split(key)))
+    return unit_power(both) if noise.nominal_power is None else both / math.sqrt(2)

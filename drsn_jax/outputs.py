@@ -1,0 +1,55 @@
+"""Writing files whole or not at all."""
+
+import contextlib
+import csv
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from drsn_jax.errors import InputError
+
+
+def refuse_existing(*paths: Path | None, overwrite: bool = False) -> None:
+    """Stop before any work is done if an output is already there."""
+    for path in paths:
+        if path is not None and path.exists() and (path.is_dir() or not overwrite):
+            remedy = "" if path.is_dir() else ", or pass --overwrite"
+            raise InputError(f"{path} already exists; choose another name{remedy}.")
+
+
+@contextlib.contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which takes the name `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+        draft = Path(scratch) / path.name
+        yield draft
+        for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+            with file.open("rb+") as handle:
+                os.fsync(handle.fileno())  # Or a power cut could leave the new name on an empty file.
+        draft.replace(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    with written_whole(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2) + "\n")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    with written_whole(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_kept_as_text, header))
+        writer.writerows(map(_kept_as_text, row) for row in rows)
+
+
+def _kept_as_text(cell: Any) -> Any:
+    """Spreadsheets run a cell that starts like a formula."""
+    runs = isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r", "\n"))
+    return f"'{cell}" if runs else cell

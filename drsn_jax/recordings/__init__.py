@@ -1,0 +1,1 @@
+"""Whole recordings: finding their pulses, measuring them and naming them."""

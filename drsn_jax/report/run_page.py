@@ -1,0 +1,50 @@
+"""A run's `report.html`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from drsn_jax.evaluation.scores import Scores, wilson_interval
+from drsn_jax.report.accuracy_figures import accuracy_by_class, confusion_matrix, training_curves
+from drsn_jax.report.page import Block, Heading, Picture, render_page
+from drsn_jax.report.signal_figures import example_signals
+from drsn_jax.report.tables import Table, accuracy_table
+
+
+def run_page(
+    name: str,
+    metrics: Mapping[str, Any],
+    settings: Mapping[str, Any],
+    examples: Mapping[str, np.ndarray],
+    sample_rate_hz: float | None,
+    limit: Scores | None = None,
+) -> str:
+    scores = Scores.from_json(metrics["test"])
+
+    def blocks() -> Iterator[Block]:
+        low, high = wilson_interval(scores.correct.sum(), scores.counts.sum())
+        yield (
+            f"Test accuracy {scores.overall:.2%} (95% interval {low:.2%} to {high:.2%}) on {scores.counts.sum():,} "
+            f"signals. The network has {metrics['parameters']:,} trainable parameters, and an epoch took "
+            f"{metrics['seconds_per_epoch']:.2f} s on {metrics['devices']}."
+        )
+        yield Heading("Accuracy")
+        if np.isfinite(scores.snr_db).sum() > 1:
+            yield Picture(
+                accuracy_by_class({"": scores}, limit and {"": limit}), "Test accuracy against SNR, by class."
+            )
+        yield accuracy_table(scores)
+        yield Picture(confusion_matrix(scores), "The confusion matrix of the whole test set.")
+        yield Heading("Training")
+        yield Picture(training_curves(metrics["history"]), "Loss, without the L2 penalty, and accuracy by epoch.")
+        yield Heading("Examples")
+        yield Picture(example_signals(examples, sample_rate_hz), "Test signals in time (left) and frequency (right).")
+        yield Heading("Config")
+        yield Table("As in config.json", ["key", "value"], [[key, _brief(value)] for key, value in settings.items()])
+
+    return render_page(f"Run {name}", blocks())
+
+
+def _brief(value: Any) -> str:
+    return f"{value[0]}, ..., {value[-1]}" if isinstance(value, list) and len(str(value)) > 50 else str(value)

@@ -1,0 +1,41 @@
+"""Tables of results, ready for a terminal or a page."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from drsn_jax.evaluation.scores import Scores
+
+
+class Table(NamedTuple):
+    """The first column names the row."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def percent(share: float, digits: int = 1) -> str:
+    return "" if math.isnan(share) else f"{100 * share:.{digits}f}"
+
+
+def accuracy_table(scores: Scores, title: str = "Test accuracy, %") -> Table:
+    """A row for each class and a column for each SNR, or the other way round if that is narrower."""
+    known = np.flatnonzero(np.isfinite(scores.snr_db))
+
+    def with_totals(cells: np.ndarray) -> np.ndarray:
+        by_class = np.vstack([cells[known], cells.sum(axis=0)])
+        return np.column_stack([by_class, by_class.sum(axis=1)])
+
+    counts = with_totals(scores.counts)
+    shares = with_totals(scores.correct) / np.where(counts > 0, counts, np.nan)
+    snrs, classes = [*(f"{snr:g} dB" for snr in scores.snr_db[known]), "all"], [*scores.classes, "all"]
+    if len(snrs) > max(len(classes), 12):
+        return Table(
+            title, ["SNR", *classes], [[snr, *map(percent, row)] for snr, row in zip(snrs, shares, strict=True)]
+        )
+    return Table(
+        title, ["class", *snrs], [[name, *map(percent, row)] for name, row in zip(classes, shares.T, strict=True)]
+    )

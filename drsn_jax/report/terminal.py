@@ -1,0 +1,61 @@
+"""Tables on standard output, and progress on standard error."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import rich.cells
+import rich.console
+import rich.progress
+
+if TYPE_CHECKING:
+    from drsn_jax.report.tables import Table
+
+_LOG_LINE_SECONDS = 10.0
+_log = logging.getLogger("drsn_jax")
+
+
+def print_table(table: "Table") -> None:
+    """Columns keep their full width, so that no figure is cut short, and users' text is never read as markup."""
+    cells = [[_printable(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(rich.cells.cell_len, column)) for column in zip(*cells, strict=True)]
+    print(_printable(table.title))
+    for row in (cells[0], ["-" * width for width in widths], *cells[1:]):
+        spaces = [" " * (width - rich.cells.cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        print("  ".join([row[0] + spaces[0], *map(str.__add__, spaces[1:], row[1:])]))
+    print()
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+@contextlib.contextmanager
+def progress_bar(title: str, total: int, *, done: int = 0) -> Iterator[Callable[[int, str], None]]:
+    """Yield `advance(steps, note)`. A log file, which cannot redraw a bar, gets a line every few seconds."""
+    console = rich.console.Console(stderr=True)
+    columns = (
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(bar_width=None),
+        rich.progress.MofNCompleteColumn(),
+        rich.progress.TextColumn("{task.fields[note]}", markup=False),
+        rich.progress.TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    draws = console.is_terminal or console.is_jupyter
+    with rich.progress.Progress(
+        *columns, console=console, disable=not draws, refresh_per_second=2, speed_estimate_period=600
+    ) as bar:
+        task = bar.add_task(title, total=total, completed=done, note="")
+        logged_at = time.monotonic()
+
+        def advance(steps: int, note: str) -> None:
+            nonlocal logged_at
+            bar.update(task, advance=steps, note=note)
+            if not draws and time.monotonic() - logged_at > _LOG_LINE_SECONDS:
+                logged_at, state = time.monotonic(), bar.tasks[0]
+                left = "" if state.time_remaining is None else f"  {state.time_remaining:.0f} s left"
+                _log.info("%s %d/%d  %s%s", title, state.completed, total, note, left)
+
+        yield advance

@@ -1,0 +1,1 @@
+"""Both papers' tables and figures, beside the published ones."""

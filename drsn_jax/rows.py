@@ -1,0 +1,48 @@
+"""Arrays as users lay them out, turned into rows of real or complex samples."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Inexact
+
+from drsn_jax.errors import InputError
+
+Rows = Inexact[np.ndarray, "row time"]
+
+
+def as_rows(array: Any, *, first_row: int = 0) -> Rows:
+    """Take `[time]`, `[row, time]`, or three axes with one channel, or I and Q, on either of the last two.
+
+    `first_row` numbers the rows in messages, where `array` is a part of something larger.
+    """
+    try:
+        array = np.asarray(array)
+    except ValueError as error:
+        raise InputError("The signals have different lengths; give one length at a time.") from error
+    if array.dtype.kind not in "iufc":
+        raise InputError(f"Signals must be numbers, not {array.dtype}.")
+    if array.ndim == 3 and array.shape[1] < array.shape[2]:
+        array = array.swapaxes(1, 2)
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    elif array.ndim == 3 and array.shape[2] == 2 and array.dtype.kind != "c":
+        array = np.ascontiguousarray(single_precision(array)).view(np.complex64)[..., 0]
+    if array.ndim not in (1, 2) or array.shape[-1] == 0:
+        raise InputError(f"Signals must be [row, time], or have I and Q on a third axis; these are {array.shape}.")
+    rows = single_precision(np.atleast_2d(array))
+    if (position := first_non_finite(rows)) is not None:
+        raise InputError(
+            f"Row {first_row + position[0]} has {rows[position]} at sample {position[1]} (counting from 0); "
+            "remove or replace values that are not finite."
+        )
+    return rows
+
+
+def single_precision(array: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):  # What overflows is reported as not finite.
+        return array.astype(np.complex64 if array.dtype.kind == "c" else np.float32, copy=False)
+
+
+def first_non_finite(array: np.ndarray) -> tuple[int, ...] | None:
+    finite = np.isfinite(array)
+    return None if finite.all() else tuple(map(int, np.unravel_index(finite.argmin(), array.shape)))

@@ -1,0 +1,1 @@
+"""Waveform families and channel effects, as pure functions of a key."""

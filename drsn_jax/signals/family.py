@@ -1,0 +1,49 @@
+"""What every family of signals offers, and drawing batches from one."""
+
+import functools
+from typing import Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Inexact, Int, PRNGKeyArray
+
+from drsn_jax.errors import InputError
+
+Parameters = dict[str, Array]
+
+
+class Family(Protocol):
+    """A frozen dataclass of settings that draws one clean signal, of unit power, at a time."""
+
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+
+    @property
+    def sample_rate_hz(self) -> float | None: ...
+
+    def draw(self, key: PRNGKeyArray, name: str) -> tuple[Inexact[Array, " time"], Parameters]: ...
+
+
+@functools.partial(jax.jit, static_argnames=("family", "name", "count"))
+def draw_class(
+    key: PRNGKeyArray, family: Family, name: str, count: int
+) -> tuple[Inexact[Array, "count time"], Parameters]:
+    """`count` signals of one class, and their true parameters."""
+    return jax.vmap(lambda key: family.draw(key, name))(jax.random.split(key, count))
+
+
+def draw_labelled(key: PRNGKeyArray, family: Family, labels: Int[ArrayLike, "*batch"]) -> Inexact[Array, "*batch time"]:
+    """One signal for each label. A traced label that names no class gives a row of NaN."""
+    if not isinstance(labels, jax.core.Tracer) and not np.isin(labels, range(len(family.classes))).all():
+        raise InputError(f"Labels must be whole numbers from 0 to {len(family.classes) - 1}: {family.classes}.")
+    return _draw_labelled(key, family, jnp.asarray(labels))
+
+
+@functools.partial(jax.jit, static_argnames="family")
+def _draw_labelled(key: PRNGKeyArray, family: Family, labels: Int[Array, "*batch"]) -> Inexact[Array, "*batch time"]:
+    candidates = [draw_class(key, family, name, labels.size)[0] for name in family.classes]
+    signals = jnp.full_like(candidates[0], jnp.nan)
+    for label, candidate in enumerate(candidates):
+        signals = jnp.where(labels.reshape(-1, 1) == label, candidate, signals)
+    return signals.reshape(*labels.shape, signals.shape[-1])

@@ -1,0 +1,1 @@
+"""The one trainer: state, optimiser, compiled step, devices, checkpoints and the loop."""

@@ -1,0 +1,57 @@
+"""From a data set's chunks to batches for the compiled step, on the device."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import PRNGKeyArray
+
+from drsn_jax.datasets.dataset import Dataset, Examples
+from drsn_jax.preparation import Preparation
+from drsn_jax.training.step import PADDING_LABEL, Batches
+
+
+@dataclasses.dataclass(frozen=True)
+class Feed:
+    """A data set, prepared and batched. An epoch depends on its key alone, so a resumed run sees the same batches."""
+
+    dataset: Dataset
+    preparation: Preparation
+    batch_size: int
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self.dataset.chunks_per_epoch * (self.dataset.chunk_rows // self.batch_size)
+
+    @property
+    def input_shape(self) -> jax.ShapeDtypeStruct:
+        """Of a batch of one, as the network takes it."""
+        row = jax.ShapeDtypeStruct((1, self.dataset.length), jnp.complex64 if self.dataset.is_complex else jnp.float32)
+        return jax.eval_shape(self.preparation, row)
+
+    def train(self, key: PRNGKeyArray) -> Iterator[Batches]:
+        data_key, order_key = jax.random.split(key)
+        for index, chunk in enumerate(self.dataset.train(data_key)):
+            yield _shuffled(jax.random.fold_in(order_key, index), chunk, self.preparation, self.batch_size)
+
+    def validation(self) -> Iterator[Batches]:
+        return (_padded(chunk, self.preparation, self.batch_size) for chunk in self.dataset.validation())
+
+
+@functools.partial(jax.jit, static_argnames=("preparation", "batch_size"))
+def _shuffled(key: PRNGKeyArray, chunk: Examples, preparation: Preparation, batch_size: int) -> Batches:
+    """Whole batches in random order; the few rows left over change from epoch to epoch."""
+    rows = len(chunk.labels)
+    order = jax.random.permutation(key, rows)[: rows - rows % batch_size].reshape(-1, batch_size)
+    # Batch by batch, the intermediate arrays stay in the cache.
+    return Batches(jax.lax.map(lambda index: preparation(chunk.signals[index]), order), chunk.labels[order])
+
+
+@functools.partial(jax.jit, static_argnames=("preparation", "batch_size"))
+def _padded(chunk: Examples, preparation: Preparation, batch_size: int) -> Batches:
+    missing = -len(chunk.labels) % batch_size
+    signals = jnp.pad(chunk.signals, ((0, missing), (0, 0)))
+    labels = jnp.pad(chunk.labels, (0, missing), constant_values=PADDING_LABEL).reshape(-1, batch_size)
+    return Batches(jax.lax.map(preparation, signals.reshape(*labels.shape, -1)), labels)
