@@ -1,4 +1,4 @@
-"""The `drsn` command, from a checkout. Without a subcommand it trains: `python run.py --config=configs/laplacian.py`."""
+"""The `drsn` command, from a checkout. With no subcommand it trains."""
 
 from drsn_jax.cli.main import main
 

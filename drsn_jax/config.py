@@ -20,8 +20,6 @@ from drsn_jax.preparation import PREPARATIONS
 from drsn_jax.signals.catalogue import FAMILIES
 from drsn_jax.training.optimizer import OptimizerSettings
 
-PAPER_SNR_DB = (-8.0, -6.0, -4.0, -2.0, 0.0, 2.0, 4.0)
-
 # A wheel holds the configs inside the package, and a checkout holds them beside it.
 _PACKAGE = Path(__file__).parent
 CONFIG_FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
@@ -48,7 +46,7 @@ def base_config(
         "preparation": group(PREPARATIONS, preparation, "preparation"),
         "optimizer": specs.settings_of(OptimizerSettings),
         "data": {
-            "snr_db": PAPER_SNR_DB,
+            "snr_db": FAMILIES[signals].usual_snr_db,
             "train_snr_db": (),
             "train_per_cell": 240,
             "validation_per_cell": 60,

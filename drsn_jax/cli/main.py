@@ -12,6 +12,9 @@ from drsn_jax.errors import InputError
 
 COMMANDS = {
     "train": "train, test and report, from a config or your own labelled signals",
+    "sweep": "measure accuracy against SNR, for each noise",
+    "thresholds": "show what a trained model's thresholds do",
+    "reproduce": "train and report the papers' tables and figures",
     "classify": "name the pulses in a file",
 }
 

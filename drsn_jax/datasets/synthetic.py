@@ -6,22 +6,11 @@ from collections.abc import Iterator, Sequence
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Inexact, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES, Dataset, Examples
 from drsn_jax.noise import add_noise
-from drsn_jax.signals.family import Family, draw_class
-
-
-def signal_shape(family: Family) -> jax.ShapeDtypeStruct:
-    """The length and type of one of the family's signals."""
-    return jax.eval_shape(lambda: family.draw(jax.random.key(0), family.classes[0])[0])
-
-
-def draw_every_class(key: PRNGKeyArray, family: Family, count: int) -> Inexact[Array, "classes count time"]:
-    """`count` clean signals of each class."""
-    keys = jax.random.split(key, len(family.classes))
-    return jnp.stack([draw_class(k, family, name, count)[0] for k, name in zip(keys, family.classes, strict=True)])
+from drsn_jax.signals.family import Family, draw_every_class, signal_shape
 
 
 @functools.partial(jax.jit, static_argnames=("family", "noises", "per_cell"))

@@ -1,7 +1,7 @@
 """Counts of right and wrong answers, and what follows from them."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,16 @@ class Scores:
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Scores":
         return cls(tuple(saved["classes"]), np.array(saved["snr_db"], float), np.array(saved["confusion"]))
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Scores"]) -> "Scores":
+        """The sum of scores over the same classes and SNRs."""
+        return cls(parts[0].classes, parts[0].snr_db, np.sum([part.confusion for part in parts], axis=0))
+
+    def at(self, snr_db: ArrayLike | Sequence[float]) -> "Scores":
+        """The scores at some of the SNRs."""
+        kept = np.isin(self.snr_db, snr_db)
+        return Scores(self.classes, self.snr_db[kept], self.confusion[kept])
 
     def to_json(self) -> dict[str, Any]:
         snr_db = [snr if np.isfinite(snr) else None for snr in self.snr_db.tolist()]

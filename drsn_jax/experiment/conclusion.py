@@ -10,6 +10,7 @@ from drsn_jax.classifier import Classifier
 from drsn_jax.config import flat_settings
 from drsn_jax.datasets.dataset import Dataset
 from drsn_jax.evaluation.answers import answer
+from drsn_jax.evaluation.bayes import limit_for
 from drsn_jax.evaluation.calibration import calibration_error, fit_temperature
 from drsn_jax.evaluation.scores import Scores
 from drsn_jax.experiment.plan import Plan
@@ -39,7 +40,8 @@ def conclude(plan: Plan, folder: RunFolder, progress: Progress, *, resumed_from_
         save_classifier(model, folder.path / "model")
     if report:
         settings = flat_settings(plan.config.to_dict())
-        page = run_page(folder.path.name, metrics, settings, _clearest_examples(dataset), dataset.sample_rate_hz)
+        limit = limit_for(model.family, model.noises, scores.snr_db, count=min(scores.counts.min(), 20))
+        page = run_page(folder.path.name, metrics, settings, _clearest_examples(dataset), dataset.sample_rate_hz, limit)
         write_text(folder.path / "report.html", page)
     write_json(folder.path / "metrics.json", metrics)
 

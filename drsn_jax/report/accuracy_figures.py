@@ -11,6 +11,7 @@ from drsn_jax.evaluation.scores import Scores
 from drsn_jax.report.style import legend_beside, panels, styled
 
 History = Mapping[str, Sequence[float]]
+Limits = Mapping[str, Scores | None]
 
 _MOST_NUMBERED_CLASSES = 14
 
@@ -34,7 +35,7 @@ def training_curves(history: History) -> Figure:
 
 
 @styled
-def accuracy_by_class(scores_by_title: Mapping[str, Scores], limits: Mapping[str, Scores] | None = None) -> Figure:
+def accuracy_by_class(scores_by_title: Mapping[str, Scores], limits: Limits | None = None) -> Figure:
     """A panel for each title, with the Bayes limit in those that `limits` names."""
     figure, all_axes = panels(len(scores_by_title), height=3.6 if len(scores_by_title) == 1 else 3)
     for axes, (title, scores) in zip(all_axes, scores_by_title.items(), strict=True):
@@ -47,7 +48,7 @@ def accuracy_by_class(scores_by_title: Mapping[str, Scores], limits: Mapping[str
 
 
 @styled
-def accuracy_curves(curves: Mapping[str, Mapping[str, Scores]], limits: Mapping[str, Scores] | None = None) -> Figure:
+def accuracy_curves(curves: Mapping[str, Mapping[str, Scores]], limits: Limits | None = None) -> Figure:
     """A panel for each outer key, and in it a line with its 95% interval for each inner key."""
     figure, all_axes = panels(len(curves), height=3.6 if len(curves) == 1 else 3)
     for axes, (title, lines) in zip(all_axes, curves.items(), strict=True):

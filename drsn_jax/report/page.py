@@ -4,10 +4,12 @@ import base64
 import html
 import io
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from drsn_jax.outputs import written_whole
 from drsn_jax.report.style import styled
 from drsn_jax.report.tables import Table
 
@@ -46,6 +48,11 @@ def render_page(title: str, blocks: Iterable[Block]) -> str:
         + "\n".join(map(_render, blocks))
         + "\n</html>\n"
     )
+
+
+def write_figure(path: Path, figure: Figure) -> None:
+    with written_whole(path) as draft:
+        draft.write_bytes(figure_bytes(figure, path.suffix[1:].lower()))
 
 
 @styled

@@ -1,7 +1,7 @@
 """Tables of results, ready for a terminal or a page."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,3 +39,22 @@ def accuracy_table(scores: Scores, title: str = "Test accuracy, %") -> Table:
     return Table(
         title, ["class", *snrs], [[name, *map(percent, row)] for name, row in zip(classes, shares.T, strict=True)]
     )
+
+
+def matrix_table(title: str, matrix: Mapping[str, Mapping[str, Scores]]) -> Table:
+    """Overall accuracy, with a row for each model and a column for each noise."""
+    rows = [[name, *(percent(scores.overall, 2) for scores in row.values())] for name, row in matrix.items()]
+    return Table(title, ["model", *next(iter(matrix.values()))], rows)
+
+
+def curve_table(title: str, curves: Mapping[str, Scores]) -> Table:
+    """A row for each SNR and a column for each curve, with 95% intervals. The curves share their SNRs."""
+    columns = [
+        [
+            f"{percent(mean)} ({percent(low)}-{percent(high)})"
+            for mean, (low, high) in zip(each.accuracy, each.interval, strict=True)
+        ]
+        for each in curves.values()
+    ]
+    snrs = [f"{snr:g}" for snr in next(iter(curves.values())).snr_db]
+    return Table(title, ["SNR, dB", *curves], list(zip(snrs, *columns, strict=True)))

@@ -22,6 +22,9 @@ class Family(Protocol):
     @property
     def sample_rate_hz(self) -> float | None: ...
 
+    @property
+    def usual_snr_db(self) -> tuple[float, ...]: ...
+
     def draw(self, key: PRNGKeyArray, name: str) -> tuple[Inexact[Array, " time"], Parameters]: ...
 
 
@@ -31,6 +34,17 @@ def draw_class(
 ) -> tuple[Inexact[Array, "count time"], Parameters]:
     """`count` signals of one class, and their true parameters."""
     return jax.vmap(lambda key: family.draw(key, name))(jax.random.split(key, count))
+
+
+def draw_every_class(key: PRNGKeyArray, family: Family, count: int) -> Inexact[Array, "classes count time"]:
+    """`count` signals of each class."""
+    keys = jax.random.split(key, len(family.classes))
+    return jnp.stack([draw_class(k, family, name, count)[0] for k, name in zip(keys, family.classes, strict=True)])
+
+
+def signal_shape(family: Family) -> jax.ShapeDtypeStruct:
+    """The length and type of one of the family's signals."""
+    return jax.eval_shape(lambda: family.draw(jax.random.key(0), family.classes[0])[0])
 
 
 def draw_labelled(key: PRNGKeyArray, family: Family, labels: Int[ArrayLike, "*batch"]) -> Inexact[Array, "*batch time"]:

@@ -138,6 +138,8 @@ class RadarPulses:
     fold_down_sweeps: bool = False
     classes: tuple[str, ...] = RADAR_CLASSES
 
+    usual_snr_db = (-8.0, -6.0, -4.0, -2.0, 0.0, 2.0, 4.0)
+
     def __post_init__(self) -> None:
         if not self.sample_rate_hz >= 2 * TOP_FREQUENCY_HZ:
             raise InputError(f"Pulses reach 230 MHz and alias at {self.sample_rate_hz:g} Hz; use 460e6 or more.")

@@ -1,0 +1,39 @@
+"""`drsn reproduce`."""
+
+import argparse
+from pathlib import Path
+
+from drsn_jax.cli import options as shared
+from drsn_jax.cli.runtime import start_jax
+from drsn_jax.outputs import write_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--paper", choices=("1", "2"), help="1 for the shrinkage network, 2 for wavelets (default: both)"
+    )
+    parser.add_argument("--quick", action="store_true", help="tiny runs, to see the report's form in minutes")
+    parser.add_argument(
+        "--seeds", type=shared.positive, help="for the first paper's tables (default: 3, or 1 if quick)"
+    )
+    parser.add_argument("--workdir", type=Path, help="where the runs and report go (default: runs/reproduce)")
+    parser.epilog = "The same command resumes an interrupted reproduction, and a higher --seeds adds to a finished one."
+
+
+def run(options: argparse.Namespace) -> None:
+    start_jax(runs_at_once=4)
+    from drsn_jax.report.page import Block, render_page
+    from drsn_jax.report.tables import Table
+    from drsn_jax.report.terminal import print_table
+    from drsn_jax.reproduce.shrinkage_paper import shrinkage_paper
+
+    root = options.workdir or Path("runs") / ("reproduce-quick" if options.quick else "reproduce")
+    blocks: list[Block] = ["Quick mode: these runs are far too short to compare with the papers."] * options.quick
+    if options.paper != "2":
+        blocks += shrinkage_paper(root, seeds=options.seeds or (1 if options.quick else 3), quick=options.quick)
+    report = root / (f"report-paper{options.paper}.html" if options.paper else "report.html")
+    write_text(report, render_page("The papers, reproduced", blocks))
+    for block in blocks:
+        if isinstance(block, Table):
+            print_table(block)
+    print(f"Report: {report}")

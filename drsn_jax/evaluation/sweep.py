@@ -1,0 +1,105 @@
+"""Accuracy against SNR, on fresh signals, as one compiled program."""
+
+import concurrent.futures
+import functools
+from collections.abc import Mapping, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Inexact, Int, PRNGKeyArray
+
+from drsn_jax.classifier import Classifier
+from drsn_jax.errors import InputError
+from drsn_jax.evaluation.scores import Scores
+from drsn_jax.noise import add_noise, noise_shares
+from drsn_jax.signals.family import Family, draw_every_class
+
+MAX_SNRS = 1000
+MAX_COUNT = 10**8
+
+_SAMPLES_PER_ROUND = 2**19
+
+
+def snr_sweep(
+    key: PRNGKeyArray,
+    model: Classifier,
+    *,
+    noise: str | Mapping[str, float] = "gaussian",
+    snr_db: Float[ArrayLike, " snr"] | Sequence[float] | None = None,
+    count: int = 200,
+) -> Scores:
+    """Score `model` on `count` new signals of each class at each SNR. Memory does not grow with `count`.
+
+    The signals are those that the model was trained on; `model.replace(family=...)` chooses others.
+    `noise` is as in `add_noise`, and the SNRs default to the family's usual ones.
+    """
+    family = family_of(model)
+    snrs = checked_snrs(family.usual_snr_db if snr_db is None else snr_db, count)
+    shares = tuple(noise_shares(noise).items())
+    per_round = max(_SAMPLES_PER_ROUND // (len(snrs) * len(family.classes) * model.length), 1)
+
+    def half(key: PRNGKeyArray, count: int) -> np.ndarray:
+        return np.asarray(_confusion(key, model, snrs, count, shares, per_round))
+
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:  # One call leaves a second core idle.
+        confusion = np.sum(list(pool.map(half, jax.random.split(key), (count // 2, count - count // 2))), axis=0)
+    return Scores(model.classes, snrs, confusion)
+
+
+def noise_matrix(
+    key: PRNGKeyArray,
+    models: Mapping[str, Classifier],
+    noises: Sequence[str],
+    *,
+    snr_db: Sequence[float] | None = None,
+    count: int = 200,
+) -> dict[str, dict[str, Scores]]:
+    """A sweep of each model in each noise, as `result[model][noise]`. All models see the same signals."""
+    for noise in noises:
+        noise_shares(noise)
+    return {
+        name: {noise: snr_sweep(key, model, noise=noise, snr_db=snr_db, count=count) for noise in noises}
+        for name, model in models.items()
+    }
+
+
+def family_of(model: Classifier) -> Family:
+    if model.family is None:
+        raise InputError("This model learned from files, so no new signals can be drawn for it; see its report.html.")
+    return model.family
+
+
+def checked_snrs(snr_db: Float[ArrayLike, " snr"] | Sequence[float], count: int) -> Float[np.ndarray, " snr"]:
+    snrs = np.atleast_1d(np.asarray(snr_db, float))
+    if snrs.ndim != 1 or not 1 <= len(snrs) <= MAX_SNRS or not (np.abs(snrs) <= 200).all():
+        raise InputError(f"Give a list of 1 to {MAX_SNRS} SNRs, each from -200 to 200 dB.")
+    if not 1 <= count <= MAX_COUNT:
+        raise InputError(f"The count must be from 1 to {MAX_COUNT:,}, not {count}.")
+    return snrs
+
+
+@functools.partial(jax.jit, static_argnames=("shares", "per_round"))
+def _confusion(
+    key: PRNGKeyArray,
+    model: Classifier,
+    snr_db: Float[Array, " snr"],
+    count: Int[Array, ""],
+    shares: tuple[tuple[str, float], ...],
+    per_round: int,
+) -> Int[Array, "snr true predicted"]:
+    family, classes = family_of(model), len(model.classes)
+
+    def noisy(key: PRNGKeyArray, snr_db: Float[Array, ""]) -> Inexact[Array, "classes per_round time"]:
+        clean_key, noise_key = jax.random.split(key)
+        return add_noise(
+            noise_key, draw_every_class(clean_key, family, per_round), dict(shares), snr_db, signal_power=1.0
+        )
+
+    def add_round(index: Int[Array, ""], confusion: Int[Array, "snr true predicted"]) -> Array:
+        signals = jax.vmap(noisy)(jax.random.split(jax.random.fold_in(key, index), len(snr_db)), snr_db)
+        answers = model.logits(signals.reshape(-1, signals.shape[-1])).argmax(axis=1).reshape(signals.shape[:-1])
+        counted = index * per_round + jnp.arange(per_round) < count
+        return confusion + jax.nn.one_hot(jnp.where(counted, answers, -1), classes, dtype=int).sum(axis=2)
+
+    return jax.lax.fori_loop(0, -(-count // per_round), add_round, jnp.zeros((len(snr_db), classes, classes), int))
