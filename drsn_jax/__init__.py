@@ -24,16 +24,20 @@ _NAMES = {
     "models.backbone": ("Backbone", "ConvNet", "DRSN", "ResNet"),
     "models.network": ("count_values",),
     "models.units": ("RSBU",),
+    "models.cnn": ("WindowCNN",),
+    "signals.modulations": ("MODULATION_CLASSES", "Modulations", "modulated_records"),
     "noise": ("NOISES", "add_noise"),
     "signals.pulses": ("RADAR_CLASSES", "RadarPulses", "radar_pulses"),
     "thresholds": ("blended_threshold", "hard_threshold", "soft_threshold"),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 
-__all__ = sorted(_MODULES)  # noqa: PLE0605
+__all__ = sorted([*_MODULES, "wavelets"])  # noqa: PLE0605
 
 
 def __getattr__(name: str) -> Any:
+    if name == "wavelets":
+        return importlib.import_module(f"{__name__}.wavelets")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -7,6 +7,7 @@ from jaxtyping import Array, Float, Inexact
 
 from drsn_jax.errors import look_up
 from drsn_jax.signals.oscillators import power, unit_power
+from drsn_jax.wavelets import denoise
 
 Signals = Inexact[Array, "*batch time"]
 
@@ -37,8 +38,26 @@ class Preparation:
         x = _by_peak(signals)  # First, so that no square overflows or vanishes.
         if self.centre:
             x = _by_peak(x - x.mean(axis=-1, keepdims=True))
-        x = look_up(LEVELS, self.level, "level")(x)
+        x = look_up(LEVELS, self.level, "level")(self.clean(x))
         return jnp.stack([x.real, x.imag], axis=-1) if jnp.iscomplexobj(x) else x[..., None]
+
+    def clean(self, x: Signals) -> Signals:
+        """A subclass's own step, before the level is set."""
+        return x
+
+
+@dataclasses.dataclass(frozen=True)
+class WaveletPreparation(Preparation):
+    """Denoise each row first. The settings are those of `wavelets.denoise`."""
+
+    wavelet: str = "db9"
+    levels: int = 7
+    rule: str = "sure"
+    threshold: str = "soft"
+    method: str = "levels"
+
+    def clean(self, x: Signals) -> Signals:
+        return denoise(x, self.wavelet, self.levels, rule=self.rule, threshold=self.threshold, method=self.method)
 
 
 def _by_peak(x: Signals) -> Signals:
@@ -47,4 +66,4 @@ def _by_peak(x: Signals) -> Signals:
     return x / jnp.where(peak > 0, peak, 1)
 
 
-PREPARATIONS: dict[str, type[Preparation]] = {"rows": Preparation}
+PREPARATIONS: dict[str, type[Preparation]] = {"rows": Preparation, "wavelet": WaveletPreparation}

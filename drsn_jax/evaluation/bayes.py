@@ -20,13 +20,14 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from drsn_jax.datasets.synthetic import draw_grid
 from drsn_jax.evaluation.scores import Scores
 from drsn_jax.evaluation.sweep import checked_snrs
-from drsn_jax.signals.family import Family
+from drsn_jax.signals.family import Coins, Family, Uniform
 from drsn_jax.signals.oscillators import cos_turns, sin_turns
-from drsn_jax.signals.pulses import CHIPS, Clock, Coins, RadarPulses, Uniform, Waveform
+from drsn_jax.signals.pulses import CHIPS, Clock, RadarPulses, Waveform
 
 # Neighbours on a grid differ in phase by this many turns, as a root mean square over the pulse.
 GRID_STEP_TURNS = 0.06
 
+_ONE_PARAMETER_REFINEMENT = 16
 _PULSES_AT_ONCE = 256
 _TEMPLATES_AT_ONCE = 1024
 _MOST_SAMPLES_FOR_PLOTS = 1024
@@ -91,6 +92,9 @@ def _compiled(family: RadarPulses, step_turns: float) -> Callable[[np.ndarray], 
 
 
 def _class_scorer(waveform: Waveform, clock: Clock, step_turns: float) -> Callable[[Weighted], Float[Array, " pulse"]]:
+    if len(waveform.ranges) == 1:
+        # A code of all zeros is a plain tone too, and at a high SNR it must not win by a luckier grid.
+        step_turns /= _ONE_PARAMETER_REFINEMENT
     lowest = {
         name: np.zeros(span.shape, bool) if isinstance(span, Coins) else np.float32(span.low)
         for name, span in waveform.ranges.items()

@@ -33,6 +33,9 @@ LIMITS = {
     "data.test_per_cell": (1, 10**5),
     "data.snr_db": (-100, 200),
     "data.train_snr_db": (-100, 200),
+    "data.crop": (0, 2**24),
+    "network.filters": (1, 4096),
+    "network.dense": (1, 4096),
     "network.stages": (1, 4096),
     "network.units_per_stage": (1, 64),
     "network.width": (1, 63),
@@ -73,7 +76,8 @@ def make_plan(config: ConfigDict) -> Plan:
     _check(config)
     data_key, init_key, train_key = jax.random.split(jax.random.key(config.seed), 3)
     dataset = _dataset(data_key, config)
-    feed = Feed(dataset, specs.build(PREPARATIONS, config.preparation.to_dict(), "preparation"), config.batch_size)
+    preparation = specs.build(PREPARATIONS, config.preparation.to_dict(), "preparation")
+    feed = Feed(dataset, preparation, config.batch_size, config.data.crop)
     if not feed.steps_per_epoch:
         raise InputError(
             f"A batch of {config.batch_size} exceeds the {dataset.chunk_rows} rows at hand; lower batch_size."

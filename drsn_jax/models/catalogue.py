@@ -1,6 +1,7 @@
 """The networks that a config or a saved model can name."""
 
 from drsn_jax.models.backbone import Backbone
+from drsn_jax.models.cnn import WindowCNN
 from drsn_jax.models.network import Network
 
-NETWORKS: dict[str, type[Network]] = {"backbone": Backbone}
+NETWORKS: dict[str, type[Network]] = {"backbone": Backbone, "cnn": WindowCNN}

@@ -1,16 +1,38 @@
 """What every family of signals offers, and drawing batches from one."""
 
 import functools
-from typing import Protocol
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Inexact, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int, PRNGKeyArray
 
 from drsn_jax.errors import InputError
 
 Parameters = dict[str, Array]
+
+
+class Uniform(NamedTuple):
+    low: float
+    high: float
+
+    def draw(self, key: PRNGKeyArray) -> Float[Array, ""]:
+        return jax.random.uniform(key, minval=self.low, maxval=self.high)
+
+
+class Coins(NamedTuple):
+    shape: tuple[int, ...] = ()
+
+    def draw(self, key: PRNGKeyArray) -> Bool[Array, "..."]:
+        return jax.random.bernoulli(key, shape=self.shape)
+
+
+def draw_parameters(key: PRNGKeyArray, ranges: Mapping[str, Uniform]) -> Parameters:
+    """One value from each range, all from one draw, which compiles and runs sooner than many."""
+    shares = jax.random.uniform(key, len(ranges))
+    return {name: low + (high - low) * share for (name, (low, high)), share in zip(ranges.items(), shares, strict=True)}
 
 
 class Family(Protocol):

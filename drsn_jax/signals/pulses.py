@@ -12,10 +12,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from drsn_jax.errors import InputError, look_up
-from drsn_jax.signals.family import Parameters, draw_labelled
+from drsn_jax.signals.family import Coins, Parameters, Uniform, draw_labelled
 from drsn_jax.signals.oscillators import cos_turns, unit_power
 
 BARKER_13 = (1, 1, 1, 1, 1, -1, -1, 1, 1, -1, 1, -1, 1)
@@ -24,21 +24,6 @@ TOP_FREQUENCY_HZ = 230e6
 MAX_PULSE_SAMPLES = 2**16
 
 Phases = Float[Array, "tone time"]
-
-
-class Uniform(NamedTuple):
-    low: float
-    high: float
-
-    def draw(self, key: PRNGKeyArray) -> Float[Array, ""]:
-        return jax.random.uniform(key, minval=self.low, maxval=self.high)
-
-
-class Coins(NamedTuple):
-    shape: tuple[int, ...] = ()
-
-    def draw(self, key: PRNGKeyArray) -> Bool[Array, "..."]:
-        return jax.random.bernoulli(key, shape=self.shape)
 
 
 class Clock(NamedTuple):

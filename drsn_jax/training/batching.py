@@ -6,20 +6,25 @@ from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, Int, PRNGKeyArray
 
 from drsn_jax.datasets.dataset import Dataset, Examples
+from drsn_jax.models.network import Inputs
 from drsn_jax.preparation import Preparation
 from drsn_jax.training.step import PADDING_LABEL, Batches
 
 
 @dataclasses.dataclass(frozen=True)
 class Feed:
-    """A data set, prepared and batched. An epoch depends on its key alone, so a resumed run sees the same batches."""
+    """A data set, prepared and batched. An epoch depends on its key alone, so a resumed run sees the same batches.
+
+    With a `crop`, training sees only so many samples of each prepared row, from a random place.
+    """
 
     dataset: Dataset
     preparation: Preparation
     batch_size: int
+    crop: int = 0
 
     @property
     def steps_per_epoch(self) -> int:
@@ -34,19 +39,27 @@ class Feed:
     def train(self, key: PRNGKeyArray) -> Iterator[Batches]:
         data_key, order_key = jax.random.split(key)
         for index, chunk in enumerate(self.dataset.train(data_key)):
-            yield _shuffled(jax.random.fold_in(order_key, index), chunk, self.preparation, self.batch_size)
+            yield _shuffled(jax.random.fold_in(order_key, index), chunk, self.preparation, self.batch_size, self.crop)
 
     def validation(self) -> Iterator[Batches]:
         return (_padded(chunk, self.preparation, self.batch_size) for chunk in self.dataset.validation())
 
 
-@functools.partial(jax.jit, static_argnames=("preparation", "batch_size"))
-def _shuffled(key: PRNGKeyArray, chunk: Examples, preparation: Preparation, batch_size: int) -> Batches:
+@functools.partial(jax.jit, static_argnames=("preparation", "batch_size", "crop"))
+def _shuffled(key: PRNGKeyArray, chunk: Examples, preparation: Preparation, batch_size: int, crop: int) -> Batches:
     """Whole batches in random order; the few rows left over change from epoch to epoch."""
     rows = len(chunk.labels)
     order = jax.random.permutation(key, rows)[: rows - rows % batch_size].reshape(-1, batch_size)
+
+    def prepared(index: Int[Array, " batch"]) -> Inputs:
+        inputs = preparation(chunk.signals[index])
+        if not 0 < crop < inputs.shape[1]:
+            return inputs
+        starts = jax.random.randint(jax.random.fold_in(key, index[0]), batch_size, 0, inputs.shape[1] - crop + 1)
+        return jax.vmap(lambda row, start: jax.lax.dynamic_slice_in_dim(row, start, crop))(inputs, starts)
+
     # Batch by batch, the intermediate arrays stay in the cache.
-    return Batches(jax.lax.map(lambda index: preparation(chunk.signals[index]), order), chunk.labels[order])
+    return Batches(jax.lax.map(prepared, order), chunk.labels[order])
 
 
 @functools.partial(jax.jit, static_argnames=("preparation", "batch_size"))

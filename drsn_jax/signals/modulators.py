@@ -1,0 +1,107 @@
+"""Modulators at complex baseband. Time is in symbols, so any rate and timing, whole or not, is the same code."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
+
+from drsn_jax.signals.oscillators import cos_turns, phasor, sin_turns
+
+Time = Float[Array, " time"]
+Baseband = Complex[Array, " time"]
+
+PULSE_REACH = 6  # Symbols on each side of a pulse's centre.
+MESSAGE_TONES = 16
+
+_GRID_4 = np.array([-3, -1, 1, 3])
+CONSTELLATIONS = {
+    "ook": np.arange(2.0),
+    "ask4": np.arange(4.0),
+    "bpsk": np.array([1.0, -1.0]),
+    "qpsk": np.exp(2j * np.pi * (np.arange(4) + 0.5) / 4),
+    "psk8": np.exp(2j * np.pi * np.arange(8) / 8),
+    "qam16": (_GRID_4[:, None] + 1j * _GRID_4).ravel(),
+}
+FSK_TONES = {"fsk2": 2, "fsk4": 4}
+
+
+def symbol_time(length: int, samples_per_symbol: Float[ArrayLike, ""], start: Float[ArrayLike, ""]) -> Time:
+    """Each sample's time in symbols.
+
+    The division comes last so that XLA computes it once. It would repeat a final sum for each use, rounded in different
+    ways, and a sample on a symbol's edge would then fall in one symbol here and in the next there.
+    """
+    return (jnp.arange(length) + start * samples_per_symbol) / samples_per_symbol
+
+
+def root_raised_cosine(t: Float[Array, "*shape"], roll_off: Float[ArrayLike, ""]) -> Float[Array, "*shape"]:
+    """The pulse of unit energy, in a form whose only singularities are those of sinc."""
+    edge = roll_off * t
+    skirts = _sinc(edge + 0.25) * cos_turns(t / 2 + 0.125) + _sinc(edge - 0.25) * cos_turns(t / 2 - 0.125)
+    return (1 - roll_off) * _sinc((1 - roll_off) * t) + roll_off * skirts
+
+
+def _sinc(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    safe = jnp.where(x == 0, 1e-9, x)
+    return sin_turns(safe / 2) / (math.pi * safe)
+
+
+def neighbours(symbols: Array, t: Time, reach: int) -> tuple[Array, Float[Array, "neighbour time"]]:
+    """The symbols around each time, and how long after each one's centre it is. Symbol `k` is centred on `t = k`."""
+    index = jnp.floor(t).astype(int) + jnp.arange(1 - reach, reach + 1)[:, None]
+    return jnp.take(symbols, index, mode="clip"), t - index
+
+
+def linear(symbols: Array, t: Time, roll_off: Float[ArrayLike, ""]) -> Baseband:
+    """Constellation points under root-raised-cosine shaping."""
+    near, delay = neighbours(symbols, t, PULSE_REACH)
+    pulse = root_raised_cosine(delay, roll_off)
+    return jax.lax.complex((near.real * pulse).sum(axis=0), (near.imag * pulse).sum(axis=0))
+
+
+def fsk_turns(frequencies: Float[Array, " symbol"], t: Time) -> Time:
+    """The continuous phase of tones given in turns per symbol."""
+    index = jnp.floor(t + 0.5).astype(int)
+    before = (jnp.cumsum(frequencies) - frequencies) % 1
+    return jnp.take(before, index, mode="clip") + jnp.take(frequencies, index, mode="clip") * (t + 0.5 - index)
+
+
+class Message(NamedTuple):
+    """An analogue message of unit power: random tones, whose Hilbert transform and integral have closed forms."""
+
+    frequencies: Float[Array, "tone 1"]
+    phases: Float[Array, "tone 1"]
+    amplitudes: Float[Array, "tone 1"]
+
+    @classmethod
+    def draw(cls, key: PRNGKeyArray) -> "Message":
+        """The tones reach half a turn per symbol, the band of a digital signal at the same rate."""
+        frequency, phase, size = jax.random.uniform(key, (3, MESSAGE_TONES, 1))
+        return cls(0.05 + 0.45 * frequency, phase, size * jax.lax.rsqrt(jnp.sum(size**2) / 2))
+
+    def analytic(self, t: Time) -> Baseband:
+        """The message itself is the real part."""
+        turns = self.frequencies * t + self.phases
+        return jax.lax.complex(*((self.amplitudes * wave(turns)).sum(axis=0) for wave in (cos_turns, sin_turns)))
+
+    def integral(self, t: Time) -> Time:
+        return (self.amplitudes / (math.tau * self.frequencies) * sin_turns(self.frequencies * t + self.phases)).sum(0)
+
+
+def am_dsb(message: Message, t: Time, depth: Float[ArrayLike, ""]) -> Baseband:
+    """Both sidebands and the carrier. The message's peak moves the envelope by `depth`."""
+    audio = message.analytic(t).real
+    return 1 + depth * audio / jnp.abs(audio).max() + 0j
+
+
+def am_ssb(message: Message, t: Time, upper: Array) -> Baseband:
+    analytic = message.analytic(t)
+    return jnp.where(upper, analytic, analytic.conj())
+
+
+def fm(message: Message, t: Time, deviation: Float[ArrayLike, ""]) -> Baseband:
+    """`deviation` is the root-mean-square frequency, in turns per symbol."""
+    return phasor(deviation * message.integral(t))
