@@ -52,7 +52,7 @@ def base_config(
             "validation_per_cell": 60,
             "test_per_cell": 100,
             "fresh": False,
-            "crop": 0,
+            "pieces": 1,
         },
     }
     return ConfigDict(settings).lock()

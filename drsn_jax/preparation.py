@@ -2,53 +2,73 @@
 
 import dataclasses
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact
 
 from drsn_jax.errors import look_up
-from drsn_jax.signals.oscillators import power, unit_power
 from drsn_jax.wavelets import denoise
 
-Signals = Inexact[Array, "*batch time"]
-
-
-def _by_geometric_mean(x: Signals) -> Signals:
-    """Like dividing by the median magnitude, this ignores spikes, and it needs no sort."""
-    x = unit_power(x)
-    # The floor keeps zero fill and coarse quantisation from pulling the level to nothing.
-    return x * jnp.exp(-jnp.mean(jnp.log(power(x) + 1e-8), axis=-1, keepdims=True) / 2)
-
-
-LEVELS = {"rms": unit_power, "geometric": _by_geometric_mean, "peak": lambda x: x}
+# I and Q are two channels, because export formats have no complex numbers.
+Channels = Float[Array, "*batch channel time"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Preparation:
-    """Remove each row's level and offset, so that volts and ADC counts look the same, and split I from Q.
+    """Remove each row's level and offset, so that volts and ADC counts look the same.
 
     Attributes:
-        centre: Subtract the mean. Leave it off for baseband signals, whose mean is their carrier.
-        level: What is scaled to one: the `rms`, the `geometric` mean magnitude or the `peak`.
+        centre: Subtract the offset of real rows. Complex rows keep theirs, which is their carrier.
+        level: What is scaled to one: the `rms` or the `peak`.
     """
 
     centre: bool = True
     level: str = "rms"
 
-    def __call__(self, signals: Signals) -> Float[Array, "*batch time channel"]:
-        x = _by_peak(signals)  # First, so that no square overflows or vanishes.
-        if self.centre:
-            x = _by_peak(x - x.mean(axis=-1, keepdims=True))
-        x = look_up(LEVELS, self.level, "level")(self.clean(x))
-        return jnp.stack([x.real, x.imag], axis=-1) if jnp.iscomplexobj(x) else x[..., None]
+    def __call__(self, signals: Inexact[Array, "*batch time"]) -> Float[Array, "*batch time channel"]:
+        parts = [signals.real, signals.imag] if jnp.iscomplexobj(signals) else [signals]
+        return self.of_channels(jnp.stack(parts, axis=-2))
 
-    def clean(self, x: Signals) -> Signals:
+    def of_channels(self, x: Channels) -> Float[Array, "*batch time channel"]:
+        x = _by_peak(x)  # First, so that no square overflows or vanishes.
+        if self.centre and x.shape[-2] == 1:
+            x = x - self.offset(x)
+        return look_up({"rms": _by_rms, "peak": _by_peak}, self.level, "level")(self.clean(x)).swapaxes(-1, -2)
+
+    def offset(self, x: Channels) -> Float[Array, "*batch 1 1"]:
+        return x.mean(axis=-1, keepdims=True)
+
+    def clean(self, x: Channels) -> Channels:
         """A subclass's own step, before the level is set."""
         return x
 
 
 @dataclasses.dataclass(frozen=True)
+class SpikePreparation(Preparation):
+    """Limit spikes, which takes most of the power out of impulsive noise and costs Gaussian noise almost nothing.
+
+    Attributes:
+        limit: Where magnitudes level off, in units of their geometric mean, which spikes hardly move.
+    """
+
+    limit: float = 3.5
+
+    def offset(self, x: Channels) -> Float[Array, "*batch 1 1"]:
+        """Spikes drag the mean along, so weight each sample by its nearness, as a median does."""
+        offset = super().offset(x)
+        for _ in range(3):
+            weights = 1 / (jnp.abs(x - offset) + _typical_magnitude(x - offset))
+            offset = (weights * x).sum(axis=-1, keepdims=True) / weights.sum(axis=-1, keepdims=True)
+        return offset
+
+    def clean(self, x: Channels) -> Channels:
+        size = jnp.sqrt(_power(x) + 1e-20)
+        return x / size * jnp.tanh(size / (self.limit * _typical_magnitude(x)))
+
+
+@dataclasses.dataclass(frozen=True)
 class WaveletPreparation(Preparation):
-    """Denoise each row first. The settings are those of `wavelets.denoise`."""
+    """Denoise each row. The settings are those of `wavelets.denoise`."""
 
     wavelet: str = "db9"
     levels: int = 7
@@ -56,14 +76,34 @@ class WaveletPreparation(Preparation):
     threshold: str = "soft"
     method: str = "levels"
 
-    def clean(self, x: Signals) -> Signals:
-        return denoise(x, self.wavelet, self.levels, rule=self.rule, threshold=self.threshold, method=self.method)
+    def clean(self, x: Channels) -> Channels:
+        rows = x[..., 0, :] if x.shape[-2] == 1 else jax.lax.complex(x[..., 0, :], x[..., 1, :])
+        rows = denoise(rows, self.wavelet, self.levels, rule=self.rule, threshold=self.threshold, method=self.method)
+        return jnp.stack([rows.real, rows.imag][: x.shape[-2]], axis=-2)
 
 
-def _by_peak(x: Signals) -> Signals:
-    size = jnp.maximum(jnp.abs(x.real), jnp.abs(x.imag)) if jnp.iscomplexobj(x) else jnp.abs(x)
-    peak = size.max(axis=-1, keepdims=True)
+PREPARATIONS: dict[str, type[Preparation]] = {
+    "rows": Preparation,
+    "spikes": SpikePreparation,
+    "wavelet": WaveletPreparation,
+}
+
+
+def _power(x: Channels) -> Float[Array, "*batch 1 time"]:
+    return x * x if x.shape[-2] == 1 else x[..., :1, :] ** 2 + x[..., 1:, :] ** 2
+
+
+def _by_peak(x: Channels) -> Channels:
+    peak = jnp.abs(x).max(axis=(-2, -1), keepdims=True)
     return x / jnp.where(peak > 0, peak, 1)
 
 
-PREPARATIONS: dict[str, type[Preparation]] = {"rows": Preparation, "wavelet": WaveletPreparation}
+def _by_rms(x: Channels) -> Channels:
+    mean_square = _power(x).mean(axis=-1, keepdims=True)
+    return x * jax.lax.rsqrt(jnp.where(mean_square > 0, mean_square, 1))
+
+
+def _typical_magnitude(x: Channels) -> Float[Array, "*batch 1 1"]:
+    """The geometric mean. Its floor keeps zero fill and coarse quantisation from pulling it to nothing."""
+    floor = (0.02 * jnp.abs(x).mean(axis=(-2, -1), keepdims=True)) ** 2 + 1e-30
+    return jnp.exp(jnp.log(_power(x) + floor).mean(axis=-1, keepdims=True) / 2)

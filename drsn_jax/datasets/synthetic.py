@@ -44,7 +44,7 @@ def synthetic_dataset(
     Args:
         key: Fixes the validation and test sets, and the training set unless it is `fresh`.
         family: The signals.
-        noises: Each gets an equal share of the rows.
+        noises: Each gets an equal share of the rows. Repeat one to weight it in training.
         snr_db: The SNRs for validation and testing.
         train_snr_db: The SNRs for training. Repeat one to weight it.
         per_cell: Training, validation and test rows for each class, noise and SNR, rounded up to fill equal chunks.
@@ -53,24 +53,26 @@ def synthetic_dataset(
     train_key, validation_key, test_key = jax.random.split(key, 3)
     signal = signal_shape(family)
 
-    def plan(snrs: Sequence[float], count: int) -> tuple[int, int]:
+    distinct = tuple(dict.fromkeys(noises))
+
+    def plan(noises: Sequence[str], snrs: Sequence[float], count: int) -> tuple[int, int]:
         """How many chunks, and how many rows of each cell are in one."""
         cell_limit = max(CHUNK_SAMPLES // (len(family.classes) * len(noises) * len(snrs) * signal.size), 1)
         chunks = math.ceil(count / cell_limit)
         return chunks, math.ceil(count / chunks)
 
-    def draw(key: PRNGKeyArray, snrs: Sequence[float], count: int) -> Iterator[Examples]:
-        chunks, chunk_count = plan(snrs, count)
+    def draw(key: PRNGKeyArray, noises: Sequence[str], snrs: Sequence[float], count: int) -> Iterator[Examples]:
+        chunks, chunk_count = plan(noises, snrs, count)
         for chunk_key in jax.random.split(key, chunks):
             yield draw_grid(chunk_key, family, tuple(noises), jnp.array(snrs, float), chunk_count)
 
-    train_chunks, train_count = plan(train_snr_db, per_cell[0])
-    kept = functools.cache(lambda: list(draw(train_key, train_snr_db, per_cell[0])))
+    train_chunks, train_count = plan(noises, train_snr_db, per_cell[0])
+    kept = functools.cache(lambda: list(draw(train_key, noises, train_snr_db, per_cell[0])))
 
     def train(epoch_key: PRNGKeyArray) -> Iterator[Examples]:
         if train_chunks == 1 and not fresh:
             return iter(kept())
-        return draw(epoch_key if fresh else train_key, train_snr_db, per_cell[0])
+        return draw(epoch_key if fresh else train_key, noises, train_snr_db, per_cell[0])
 
     return Dataset(
         classes=family.classes,
@@ -79,8 +81,8 @@ def synthetic_dataset(
         train=train,
         chunks_per_epoch=train_chunks,
         chunk_rows=train_count * len(family.classes) * len(noises) * len(train_snr_db),
-        validation=lambda: draw(validation_key, snr_db, per_cell[1]),
-        test=lambda: draw(test_key, snr_db, per_cell[2]),
+        validation=lambda: draw(validation_key, distinct, snr_db, per_cell[1]),
+        test=lambda: draw(test_key, distinct, snr_db, per_cell[2]),
         sample_rate_hz=family.sample_rate_hz,
         family=family,
     )

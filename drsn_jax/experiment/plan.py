@@ -33,8 +33,11 @@ LIMITS = {
     "data.test_per_cell": (1, 10**5),
     "data.snr_db": (-100, 200),
     "data.train_snr_db": (-100, 200),
-    "data.crop": (0, 2**24),
+    "data.pieces": (1, 1024),
     "network.filters": (1, 4096),
+    "network.span": (2, 16_384),
+    "network.hop": (1, 16_384),
+    "preparation.limit": (0.1, 1e6),
     "network.dense": (1, 4096),
     "network.stages": (1, 4096),
     "network.units_per_stage": (1, 64),
@@ -68,7 +71,7 @@ class Plan:
             is_complex=dataset.is_complex,
             sample_rate_hz=dataset.sample_rate_hz,
             family=dataset.family,
-            noises=_noises(self.config) if dataset.family else (),
+            noises=tuple(dict.fromkeys(_noises(self.config))) if dataset.family else (),
         )
 
 
@@ -77,7 +80,7 @@ def make_plan(config: ConfigDict) -> Plan:
     data_key, init_key, train_key = jax.random.split(jax.random.key(config.seed), 3)
     dataset = _dataset(data_key, config)
     preparation = specs.build(PREPARATIONS, config.preparation.to_dict(), "preparation")
-    feed = Feed(dataset, preparation, config.batch_size, config.data.crop)
+    feed = Feed(dataset, preparation, config.batch_size, config.data.pieces)
     if not feed.steps_per_epoch:
         raise InputError(
             f"A batch of {config.batch_size} exceeds the {dataset.chunk_rows} rows at hand; lower batch_size."

@@ -71,7 +71,7 @@ def train_together(configs: Mapping[Path, ConfigDict], *, reports: bool = True) 
     for folder, config in zip(folders, configs.values(), strict=True):
         if not folder.finished:
             plan = make_plan(config)
-            waiting[plan.recipe, plan.feed.input_shape, plan.feed.dataset.chunk_rows, plan.feed.crop].append(
+            waiting[plan.recipe, plan.feed.input_shape, plan.feed.dataset.chunk_rows, plan.feed.pieces].append(
                 (plan, folder)
             )
     at_once = jax.device_count() * (1 if jax.default_backend() == "cpu" else RUNS_PER_ACCELERATOR)

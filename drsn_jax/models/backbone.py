@@ -37,6 +37,10 @@ class Backbone(Network):
     def style(self) -> LayerStyle:
         return LayerStyle(self.initialiser, self.padding, self.momentum, self.epsilon)
 
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return (2, *[1] * (self.units_per_stage - 1)) * len(self.stages)
+
     @nn.nowrap
     def stem(self, x: Activations, train: bool) -> Activations:
         return Conv(self.stages[0], 3, 2, self.style, name="stem")(x)
@@ -45,8 +49,8 @@ class Backbone(Network):
     def inspect(self, x: Inputs, train: bool = False) -> Inspection:
         unit_type = look_up(UNITS, self.unit, "unit")
         y, thresholds = self.stem(batch_last(x), train), []
-        layout = [(features, 1 if k else 2) for features in self.stages for k in range(self.units_per_stage)]
-        for index, (features, stride) in enumerate(layout):
+        for index, stride in enumerate(self.strides):
+            features = self.stages[index // self.units_per_stage]
             unit = unit_type(
                 features, stride, self.width, self.shared_threshold, self.shortcut, self.style, name=f"unit{index}"
             )

@@ -2,6 +2,7 @@
 
 from drsn_jax.models.backbone import Backbone
 from drsn_jax.models.cnn import WindowCNN
+from drsn_jax.models.filter_bank import FilterBankNetwork
 from drsn_jax.models.network import Network
 
-NETWORKS: dict[str, type[Network]] = {"backbone": Backbone, "cnn": WindowCNN}
+NETWORKS: dict[str, type[Network]] = {"backbone": Backbone, "filter_bank": FilterBankNetwork, "cnn": WindowCNN}

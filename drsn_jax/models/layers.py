@@ -58,7 +58,7 @@ class Dense(nn.Module):
     @nn.compact
     def __call__(self, x: Float[Array, "channel *rest"]) -> Float[Array, "features *rest"]:
         kernel, bias = _weights(self, self.style, (len(x), self.features))
-        return _mix(kernel.T, x) + bias.reshape(-1, *[1] * (x.ndim - 1))
+        return mix(kernel.T, x) + bias.reshape(-1, *[1] * (x.ndim - 1))
 
 
 class Conv(nn.Module):
@@ -84,10 +84,10 @@ class Conv(nn.Module):
 
         if self.stride > 1 or channels < self.features:
             taps = jnp.concatenate([tap(x, k) for k in range(self.width)])
-            return _mix(kernel.reshape(-1, self.features).T, taps) + _spread(bias)
+            return mix(kernel.reshape(-1, self.features).T, taps) + _spread(bias)
         # Multiplying before shifting leaves only `x` to keep for the gradient, and both of the gradient's products
         # then share one stack of taps. That is as fast as a gradient written by hand.
-        products = _mix(kernel.transpose(0, 2, 1).reshape(-1, channels), x)
+        products = mix(kernel.transpose(0, 2, 1).reshape(-1, channels), x)
         # The bias comes first. Added last, it leads XLA to keep the products too, and a step outgrows the cache.
         return sum((tap(part, k) for k, part in enumerate(jnp.split(products, self.width))), _spread(bias))
 
@@ -122,7 +122,7 @@ def _weights(layer: nn.Module, style: LayerStyle, shape: tuple[int, ...]) -> tup
     return kernel, layer.param("bias", nn.initializers.zeros, shape[-1:])
 
 
-def _mix(matrix: Float[Array, "features channel"], x: Float[Array, "channel *rest"]) -> Float[Array, "features *rest"]:
+def mix(matrix: Float[Array, "features channel"], x: Float[Array, "channel *rest"]) -> Float[Array, "features *rest"]:
     # As `tensordot` or `einsum`, the gradient would copy the activations into another order, at twice the cost.
     return (matrix @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
 

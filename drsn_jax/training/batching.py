@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
 from drsn_jax.datasets.dataset import Dataset, Examples
-from drsn_jax.models.network import Inputs
 from drsn_jax.preparation import Preparation
 from drsn_jax.training.step import PADDING_LABEL, Batches
 
@@ -18,17 +17,17 @@ from drsn_jax.training.step import PADDING_LABEL, Batches
 class Feed:
     """A data set, prepared and batched. An epoch depends on its key alone, so a resumed run sees the same batches.
 
-    With a `crop`, training sees only so many samples of each prepared row, from a random place.
+    Training cuts each prepared row into `pieces` examples, which suits long records of a steady signal.
     """
 
     dataset: Dataset
     preparation: Preparation
     batch_size: int
-    crop: int = 0
+    pieces: int = 1
 
     @property
     def steps_per_epoch(self) -> int:
-        return self.dataset.chunks_per_epoch * (self.dataset.chunk_rows // self.batch_size)
+        return self.dataset.chunks_per_epoch * (self.dataset.chunk_rows * self.pieces // self.batch_size)
 
     @property
     def input_shape(self) -> jax.ShapeDtypeStruct:
@@ -39,27 +38,21 @@ class Feed:
     def train(self, key: PRNGKeyArray) -> Iterator[Batches]:
         data_key, order_key = jax.random.split(key)
         for index, chunk in enumerate(self.dataset.train(data_key)):
-            yield _shuffled(jax.random.fold_in(order_key, index), chunk, self.preparation, self.batch_size, self.crop)
+            yield _shuffled(jax.random.fold_in(order_key, index), chunk, self.preparation, self.batch_size, self.pieces)
 
     def validation(self) -> Iterator[Batches]:
         return (_padded(chunk, self.preparation, self.batch_size) for chunk in self.dataset.validation())
 
 
-@functools.partial(jax.jit, static_argnames=("preparation", "batch_size", "crop"))
-def _shuffled(key: PRNGKeyArray, chunk: Examples, preparation: Preparation, batch_size: int, crop: int) -> Batches:
+@functools.partial(jax.jit, static_argnames=("preparation", "batch_size", "pieces"))
+def _shuffled(key: PRNGKeyArray, chunk: Examples, preparation: Preparation, batch_size: int, pieces: int) -> Batches:
     """Whole batches in random order; the few rows left over change from epoch to epoch."""
-    rows = len(chunk.labels)
+    inputs = _padded(chunk, preparation, batch_size).inputs
+    length, channels = inputs.shape[2:]
+    inputs = inputs[:, :, : length - length % pieces].reshape(-1, length // pieces, channels)
+    rows = len(chunk.labels) * pieces
     order = jax.random.permutation(key, rows)[: rows - rows % batch_size].reshape(-1, batch_size)
-
-    def prepared(index: Int[Array, " batch"]) -> Inputs:
-        inputs = preparation(chunk.signals[index])
-        if not 0 < crop < inputs.shape[1]:
-            return inputs
-        starts = jax.random.randint(jax.random.fold_in(key, index[0]), batch_size, 0, inputs.shape[1] - crop + 1)
-        return jax.vmap(lambda row, start: jax.lax.dynamic_slice_in_dim(row, start, crop))(inputs, starts)
-
-    # Batch by batch, the intermediate arrays stay in the cache.
-    return Batches(jax.lax.map(prepared, order), chunk.labels[order])
+    return Batches(inputs[order], chunk.labels[order // pieces])
 
 
 @functools.partial(jax.jit, static_argnames=("preparation", "batch_size"))
@@ -67,4 +60,5 @@ def _padded(chunk: Examples, preparation: Preparation, batch_size: int) -> Batch
     missing = -len(chunk.labels) % batch_size
     signals = jnp.pad(chunk.signals, ((0, missing), (0, 0)))
     labels = jnp.pad(chunk.labels, (0, missing), constant_values=PADDING_LABEL).reshape(-1, batch_size)
+    # Batch by batch, the intermediate arrays stay in the cache.
     return Batches(jax.lax.map(preparation, signals.reshape(*labels.shape, -1)), labels)
