@@ -12,7 +12,7 @@ VARIANTS = {"": ("cnn", "wavelet"), "raw": ("cnn", "rows"), "drsn": ("backbone",
 def get_config(variant: str = "") -> ConfigDict:
     network, preparation = look_up(VARIANTS, variant, "variant (the text after the colon)")
     config = base_config("gaussian", signals="modulations", network=network, preparation=preparation)
-    config.update(epochs=20, batch_size=32, calibrate=True)
+    config.update(epochs=6, batch_size=32, calibrate=True)
     config.optimizer.update(schedule="cosine", learning_rate=1e-3, l2=0.0, weight_decay=0.05)
     config.data.update(fresh=True, pieces=10, train_per_cell=24, validation_per_cell=3, test_per_cell=50)
     config.data.train_snr_db = (-10.0, -6.0, -2.0, 2.0, 6.0, 8.0, 10.0, 10.0, 12.0, 14.0, 16.0, 18.0, 20.0, 20.0, 10.0)

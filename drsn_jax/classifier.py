@@ -1,6 +1,8 @@
 """A network with its weights, class names and input preparation, used as one."""
 
 import concurrent.futures
+import dataclasses
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import flax.struct
@@ -9,13 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Inexact
 
-from drsn_jax.errors import InputError
+from drsn_jax.errors import InputError, look_up
 from drsn_jax.models.network import Inspection, Network, Variables
-from drsn_jax.preparation import Preparation
+from drsn_jax.preparation import Channels, Preparation, as_channels
 from drsn_jax.rows import Rows, as_rows
 from drsn_jax.signals.family import Family
-
-UNKNOWN = "unknown"
 
 # The network sees about this many samples at once, which keeps its activations in a CPU's cache.
 _BLOCK_SAMPLES = 2**16
@@ -50,18 +50,16 @@ class Classifier(flax.struct.PyTreeNode):
 
     def inspect(self, signals: Inexact[Array, "batch time"]) -> Inspection:
         """Logits, pooled features and thresholds. Traceable, and differentiable in both modes."""
-        seen: Any = self.network.apply(self.variables, self.preparation(signals), method="inspect")
-        return seen._replace(logits=seen.logits / self.temperature)
+        return self._inspect_channels(as_channels(signals))
 
     def logits(self, signals: Inexact[Array, "batch time"]) -> Float[Array, "batch classes"]:
         """Traceable, and in blocks, so that a large batch needs little more memory than its signals."""
-        block = self._block_rows
-        if len(signals) <= block:
-            return self.inspect(signals).logits
-        blocks = jnp.pad(signals, ((0, -len(signals) % block), (0, 0))).reshape(-1, block, signals.shape[1])
-        return jax.lax.map(lambda rows: self.inspect(rows).logits, blocks).reshape(-1, len(self.classes))[
-            : len(signals)
-        ]
+        return self._in_blocks(lambda rows: self.inspect(rows).logits, signals)
+
+    def probabilities_of_channels(self, x: Channels) -> Float[Array, "batch classes"]:
+        """The whole model in real numbers, as it is exported. A constant row gets equal probabilities."""
+        spread = (x.max(axis=2) - x.min(axis=2)).max(axis=1, keepdims=True)
+        return jax.nn.softmax(jnp.where(spread > 0, self._inspect_channels(x).logits, 0.0))
 
     def predict(self, signals: Any) -> Float[np.ndarray, "batch classes"]:
         """Class probabilities for rows of samples, at any scale. A constant row gets equal probabilities."""
@@ -77,9 +75,23 @@ class Classifier(flax.struct.PyTreeNode):
         with concurrent.futures.ThreadPoolExecutor(2) as pool:
             return np.concatenate(list(pool.map(part, range(0, len(rows), size))))[: len(rows)]
 
-    def labels(self, probabilities: Float[np.ndarray, "batch classes"]) -> list[str]:
-        """The most probable class of each row, or `unknown` where none stands out at all."""
-        return [UNKNOWN if len(row) > 1 and np.ptp(row) == 0 else self.classes[row.argmax()] for row in probabilities]
+    def with_classes(self, classes: Sequence[str]) -> "Classifier":
+        """The same model under a last layer for `classes`. One that it knew keeps its weights; a new one gets zeros."""
+        columns = np.array([[known == name for name in classes] for known in self.classes], np.float32)
+        head = {name: np.asarray(weights) @ columns for name, weights in self.variables["params"]["head"].items()}
+        variables = {**self.variables, "params": {**self.variables["params"], "head": head}}
+        network = self.network.clone(num_classes=len(classes))
+        return self.replace(network=network, variables=variables, classes=tuple(classes))
+
+    def narrowed(self, classes: Sequence[str] | None) -> "Classifier":
+        """The model choosing among some of its classes only. Their names may be in any letter case."""
+        if not classes:
+            return self
+        known = {name.casefold(): name for name in self.classes}
+        chosen = tuple(dict.fromkeys(look_up(known, name.casefold(), "class") for name in classes))
+        return self.with_classes(chosen).replace(
+            family=self.family and dataclasses.replace(self.family, classes=chosen)
+        )  # type: ignore[type-var]
 
     def checked(self, rows: Rows) -> Rows:
         """Return `rows` if they are of the kind that this model knows."""
@@ -92,6 +104,18 @@ class Classifier(flax.struct.PyTreeNode):
             raise InputError(f"This model takes {wanted} samples, and these are {given}; choose another model.")
         return rows
 
+    def _inspect_channels(self, x: Channels) -> Inspection:
+        seen: Any = self.network.apply(self.variables, self.preparation.of_channels(x), method="inspect")
+        return seen._replace(logits=seen.logits / self.temperature)
+
+    def _in_blocks(self, function: Callable[[Array], Array], rows: Inexact[Array, "batch time"]) -> Array:
+        if len(rows) <= self._block_rows:
+            return function(rows)
+        blocks = jnp.pad(rows, ((0, -len(rows) % self._block_rows), (0, 0))).reshape(
+            -1, self._block_rows, rows.shape[1]
+        )
+        return jax.lax.map(function, blocks).reshape(-1, len(self.classes))[: len(rows)]
+
     @property
     def _block_rows(self) -> int:
         return 1 << (max(_BLOCK_SAMPLES // self.length, 16).bit_length() - 1)
@@ -99,8 +123,7 @@ class Classifier(flax.struct.PyTreeNode):
 
 @jax.jit
 def _probabilities(model: Classifier, rows: Inexact[Array, "batch time"]) -> Float[Array, "batch classes"]:
-    constant = jnp.all(rows == rows[:, :1], axis=1, keepdims=True)
-    return jax.nn.softmax(jnp.where(constant, 0, model.logits(rows)))
+    return model._in_blocks(lambda block: model.probabilities_of_channels(as_channels(block)), rows)
 
 
 def _bucket(count: int) -> int:

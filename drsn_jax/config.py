@@ -14,6 +14,7 @@ import flax.traverse_util
 from ml_collections import ConfigDict
 
 from drsn_jax import specs
+from drsn_jax.datasets.labelled import FileSettings
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.models.catalogue import NETWORKS
 from drsn_jax.preparation import PREPARATIONS
@@ -45,6 +46,9 @@ def base_config(
         "signals": group(FAMILIES, signals, "signal family"),
         "preparation": group(PREPARATIONS, preparation, "preparation"),
         "optimizer": specs.settings_of(OptimizerSettings),
+        "start_from": "",
+        "files": specs.settings_of(FileSettings),
+        "fingerprint": "",
         "data": {
             "snr_db": FAMILIES[signals].usual_snr_db,
             "train_snr_db": (),

@@ -24,11 +24,15 @@ class Noise:
 
     Attributes:
         sample: Draws one value for each entry of its second argument, the signal's instantaneous power over its mean.
-        nominal_power: The power that one draw stands for. If None, each row's own mean square is used.
+        nominal_power: The mean square of a draw or, if it has none, the power that stands for it.
+        rescaled: Whether `add_noise` uses each row's own mean square instead.
+        floor: The power of the Gaussian noise under it in a continuous recording.
     """
 
     sample: Callable[[PRNGKeyArray, Float[Array, "*shape"]], Float[Array, "*shape"]]
-    nominal_power: float | None = None
+    nominal_power: float
+    rescaled: bool = True
+    floor: float = 0.0
 
 
 def _gaussian(key: PRNGKeyArray, intensity: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
@@ -61,11 +65,11 @@ def _poisson(key: PRNGKeyArray, intensity: Float[Array, "*shape"]) -> Float[Arra
 
 
 NOISES = {
-    "gaussian": Noise(_gaussian),
-    "laplacian": Noise(_laplacian),
-    "poisson": Noise(_poisson),
-    "cauchy": Noise(_cauchy),
-    "cauchy_geometric": Noise(_cauchy, nominal_power=2 * GEOMETRIC_CONSTANT),
+    "gaussian": Noise(_gaussian, 1.0),
+    "laplacian": Noise(_laplacian, 2.0),
+    "poisson": Noise(_poisson, SPIKE_RATE + SPIKE_RATE**2, floor=0.01),
+    "cauchy": Noise(_cauchy, 2 * GEOMETRIC_CONSTANT),
+    "cauchy_geometric": Noise(_cauchy, 2 * GEOMETRIC_CONSTANT, rescaled=False),
 }
 
 
@@ -108,9 +112,23 @@ def add_noise(
         math.sqrt(share) * _unit_noise(part_key, NOISES[name], intensity, jnp.iscomplexobj(signal))
         for part_key, (name, share) in zip(jax.random.split(key, len(shares)), shares.items(), strict=True)
     )
-    if len(shares) > 1 and all(NOISES[name].nominal_power is None for name in shares):
+    if len(shares) > 1 and all(NOISES[name].rescaled for name in shares):
         noise = unit_power(jnp.asarray(noise))  # Finite draws are not quite orthogonal.
     return signal + (jnp.sqrt(reference) * 10 ** (-jnp.asarray(snr_db) / 20))[..., None] * noise
+
+
+def stationary_noise(key: PRNGKeyArray, signal: Inexact[Array, " time"], kind: str) -> Inexact[Array, " time"]:
+    """Noise of unit nominal power for a continuous recording of unit-power pulses. Nothing is rescaled by pulse."""
+    intensity = jnp.where(signal == 0, 1, power(signal))  # Between pulses, spikes keep their mean rate.
+    parts = [(dataclasses.replace(NOISES[name], rescaled=False), share) for name, share in noise_shares(kind).items()]
+    parts += [(Noise(_gaussian, 1.0, rescaled=False), share * noise.floor) for noise, share in parts if noise.floor]
+    return sum(
+        (
+            math.sqrt(share) * _unit_noise(part_key, noise, intensity, jnp.iscomplexobj(signal))
+            for part_key, (noise, share) in zip(jax.random.split(key, len(parts)), parts, strict=True)
+        ),
+        jnp.zeros(()),
+    )
 
 
 def _unit_noise(
@@ -118,9 +136,9 @@ def _unit_noise(
 ) -> Inexact[Array, "*batch time"]:
     def draw(key: PRNGKeyArray) -> Float[Array, "*batch time"]:
         values = noise.sample(key, intensity)
-        return unit_power(values) if noise.nominal_power is None else values / math.sqrt(noise.nominal_power)
+        return unit_power(values) if noise.rescaled else values / math.sqrt(noise.nominal_power)
 
     if not is_complex:
         return draw(key)
     both = jax.lax.complex(*map(draw, jax.random.split(key)))
-    return unit_power(both) if noise.nominal_power is None else both / math.sqrt(2)
+    return unit_power(both) if noise.rescaled else both / math.sqrt(2)

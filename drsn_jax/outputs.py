@@ -20,6 +20,18 @@ def refuse_existing(*paths: Path | None, overwrite: bool = False) -> None:
             raise InputError(f"{path} already exists; choose another name{remedy}.")
 
 
+def refuse_input(source: Path, *paths: Path | None) -> None:
+    """No flag lets an output replace the input, or the other half of a SigMF pair."""
+    halves = [source.with_suffix(f".sigmf-{half}") for half in ("meta", "data") if source.suffix.startswith(".sigmf-")]
+    for path in paths:
+        if (
+            path is not None
+            and path.exists()
+            and any(each.exists() and path.samefile(each) for each in [source, *halves])
+        ):
+            raise InputError(f"{path} is the input, which is never changed; choose another name.")
+
+
 @contextlib.contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which takes the name `path` only if the block succeeds."""

@@ -13,6 +13,10 @@ from drsn_jax.wavelets import denoise
 Channels = Float[Array, "*batch channel time"]
 
 
+def as_channels(signals: Inexact[Array, "*batch time"]) -> Channels:
+    return jnp.stack([signals.real, signals.imag] if jnp.iscomplexobj(signals) else [signals], axis=-2)
+
+
 @dataclasses.dataclass(frozen=True)
 class Preparation:
     """Remove each row's level and offset, so that volts and ADC counts look the same.
@@ -26,8 +30,7 @@ class Preparation:
     level: str = "rms"
 
     def __call__(self, signals: Inexact[Array, "*batch time"]) -> Float[Array, "*batch time channel"]:
-        parts = [signals.real, signals.imag] if jnp.iscomplexobj(signals) else [signals]
-        return self.of_channels(jnp.stack(parts, axis=-2))
+        return self.of_channels(as_channels(signals))
 
     def of_channels(self, x: Channels) -> Float[Array, "*batch time channel"]:
         x = _by_peak(x)  # First, so that no square overflows or vanishes.
@@ -79,7 +82,7 @@ class WaveletPreparation(Preparation):
     def clean(self, x: Channels) -> Channels:
         rows = x[..., 0, :] if x.shape[-2] == 1 else jax.lax.complex(x[..., 0, :], x[..., 1, :])
         rows = denoise(rows, self.wavelet, self.levels, rule=self.rule, threshold=self.threshold, method=self.method)
-        return jnp.stack([rows.real, rows.imag][: x.shape[-2]], axis=-2)
+        return as_channels(rows)
 
 
 PREPARATIONS: dict[str, type[Preparation]] = {

@@ -38,6 +38,17 @@ def as_rows(array: Any, *, first_row: int = 0) -> Rows:
     return rows
 
 
+def window_starts(samples: int, length: int, most: int | None = None) -> list[int]:
+    """Where to take windows of `length` to cover a signal evenly. A single window is centred."""
+    count = min(max(round(samples / length), 1), most or samples)
+    spare = max(samples - length, 0)
+    return [spare // 2] if count == 1 else [spare * index // (count - 1) for index in range(count)]
+
+
+def zero_filled(signal: np.ndarray, length: int) -> np.ndarray:
+    return np.pad(signal[:length], (0, max(length - len(signal), 0)))
+
+
 def single_precision(array: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):  # What overflows is reported as not finite.
         return array.astype(np.complex64 if array.dtype.kind == "c" else np.float32, copy=False)

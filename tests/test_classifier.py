@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import drsn_jax as drsn
+from drsn_jax.recordings.pulse import verdict
 
 LABELS = np.arange(28) % 7
 
@@ -32,7 +33,7 @@ def test_scale_and_offset_do_not_change_the_answer(model, pulses, exponent, offs
 
 def test_adc_counts_give_the_labels_of_volts(model, pulses):
     counts = np.round(pulses * 4000 + 32768).astype(np.uint16)
-    assert model.labels(model.predict(counts)) == model.labels(model.predict(pulses))
+    np.testing.assert_array_equal(model.predict(counts).argmax(axis=1), model.predict(pulses).argmax(axis=1))
 
 
 def test_answers_do_not_depend_on_the_batch(model, pulses):
@@ -45,7 +46,16 @@ def test_answers_do_not_depend_on_the_batch(model, pulses):
 
 def test_silence_gets_no_confident_label(model):
     probabilities = model.predict(np.stack([np.zeros(512), np.full(512, 0.3)]))
-    assert model.labels(probabilities) == ["unknown", "unknown"]
+    assert [verdict(model.classes, row)[:2] for row in probabilities] == [("unknown", pytest.approx(1 / 7))] * 2
+
+
+def test_narrowing_renormalises_the_chosen_classes(model, pulses):
+    chosen = model.predict(pulses)[:, [6, 4]]
+    np.testing.assert_allclose(
+        model.narrowed(["CW", "lfm"]).predict(pulses), chosen / chosen.sum(1, keepdims=True), atol=1e-5
+    )
+    with pytest.raises(drsn.InputError, match="Unknown class 'qpsk'"):
+        model.narrowed(["qpsk"])
 
 
 def test_saving_and_loading_keep_everything(model, pulses, tmp_path):
@@ -79,7 +89,7 @@ def test_the_command_prints_the_models_answers(tiny_run, model, pulses, tmp_path
         np.save(file, pulses) if name.endswith("npy") else np.savez(file, x=pulses, label=LABELS, snr_db=LABELS * 1.0)
     found = json.loads(drsn_command("classify", tmp_path / name, "--model", tiny_run, "--pulses", "--json").out)
     expected = model.predict(pulses)
-    assert [pulse["label"] for pulse in found] == model.labels(expected)
+    assert [pulse["label"] for pulse in found] == [model.classes[index] for index in expected.argmax(axis=1)]
     assert (found[5]["channel"], found[5]["start"], found[5]["stop"]) == (5, 0, 512)
     assert found[5]["probabilities"] == pytest.approx(dict(zip(model.classes, expected[5], strict=True)))
     assert found[5]["label"] in drsn_command("classify", tmp_path / name, "--model", tiny_run, "--pulses").out

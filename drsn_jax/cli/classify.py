@@ -2,31 +2,103 @@
 
 import argparse
 import json
+import math
+import statistics
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from drsn_jax.cli import options as shared
+from drsn_jax.cli.reading import add_reading_arguments, open_recording
 from drsn_jax.cli.runtime import start_jax
+from drsn_jax.errors import InputError
+from drsn_jax.outputs import refuse_existing, refuse_input, write_csv, write_text
+
+if TYPE_CHECKING:
+    from drsn_jax.classifier import Classifier
+    from drsn_jax.files.recording import Recording
+    from drsn_jax.recordings.pulse import Pulse
+
+_RECORDING_FLAGS = ("sample_type", "centre", "iq", "channel", "start", "duration", "band", "sigmf", "html", "figure")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path)
-    parser.add_argument("--model", required=True, help="a run folder or a model folder")
-    parser.add_argument(
-        "--pulses", action="store_true", required=True, help="each row of the file is one pulse, already cut"
-    )
-    parser.add_argument("--variable", help="the array to read, where the file has several")
-    parser.add_argument("--json", action="store_true", help="print a JSON list instead of a table")
+    parser.add_argument("--model", help=f"{shared.MODEL_HELP} (default: radar7)")
+    parser.add_argument("--pulses", action="store_true", help="each row of the file is one pulse, already cut")
+    parser.add_argument("--classes", type=shared.names, help="choose among these only, such as lfm,nlfm")
+    add_reading_arguments(parser)
+    outputs = parser.add_argument_group("outputs")
+    outputs.add_argument("--json", action="store_true", help="print a JSON list instead of the table")
+    outputs.add_argument("--csv", type=Path, help="write the table with every measurement and probability")
+    outputs.add_argument("--sigmf", type=_sigmf_path, help="write a new NAME.sigmf-meta with these annotations added")
+    outputs.add_argument("--html", type=Path, help="write a page with the spectrogram and its labelled boxes")
+    outputs.add_argument("--figure", type=shared.figure_path, help="write that spectrogram as .png, .svg or .pdf")
+    shared.add_overwrite(parser)
 
 
 def run(options: argparse.Namespace) -> None:
+    outputs = [options.csv, options.html, options.figure, options.sigmf]
+    outputs += [options.sigmf.with_suffix(".sigmf-data")] if options.sigmf else []
+    refuse_input(options.file, *outputs)
+    refuse_existing(*outputs, overwrite=options.overwrite)
     start_jax()
-    from drsn_jax.model_store import load_classifier
-    from drsn_jax.recordings.cut_pulses import classify_rows
-    from drsn_jax.report.tables import Table, percent
+    from drsn_jax.model_store import DEFAULT_MODEL, load_classifier
+    from drsn_jax.report.pulse_table import pulse_table
     from drsn_jax.report.terminal import print_table
 
-    pulses = classify_rows(options.file, load_classifier(options.model), variable=options.variable)
+    model = load_classifier(options.model or DEFAULT_MODEL).narrowed(options.classes)
+    pulses = (_cut_pulses if options.pulses else _whole_recording)(options, model)
+    if options.csv:
+        _write_csv(options.csv, pulses, model.classes)
     if options.json:
         print(json.dumps([vars(pulse) for pulse in pulses]))
     else:
-        rows = [[str(pulse.channel), pulse.label, percent(pulse.confidence)] for pulse in pulses]
-        print_table(Table(f"{len(pulses)} pulses", ["row", "label", "confidence, %"], rows))
+        print_table(pulse_table(pulses))
+
+
+def _cut_pulses(options: argparse.Namespace, model: "Classifier") -> list["Pulse"]:
+    from drsn_jax.recordings.cut_pulses import classify_rows
+
+    if stray := [flag for flag in _RECORDING_FLAGS if getattr(options, flag) is not None]:
+        raise InputError(f"--{stray[0].replace('_', '-')} is for whole recordings; leave out either it or --pulses.")
+    return classify_rows(options.file, model, variable=options.variable, sample_rate_hz=options.sample_rate)
+
+
+def _whole_recording(options: argparse.Namespace, model: "Classifier") -> list["Pulse"]:
+    from drsn_jax.recordings.annotation import write_annotated
+    from drsn_jax.recordings.classification import classify
+    from drsn_jax.report.terminal import progress_bar
+
+    whole, part = open_recording(options)
+    with progress_bar("Searching", part.length) as advance:
+        pulses = classify(part, model, on_progress=lambda samples: advance(samples, ""))
+    if options.sigmf:
+        write_annotated(options.sigmf, options.file, whole, pulses)
+    if options.html or options.figure:
+        _draw(options, part, pulses)
+    return pulses
+
+
+def _draw(options: argparse.Namespace, recording: "Recording", pulses: Sequence["Pulse"]) -> None:
+    from drsn_jax.recordings.overview import overview
+    from drsn_jax.report.page import write_figure
+    from drsn_jax.report.recording_page import boxed_spectrogram, recording_page
+
+    usual = statistics.median([pulse.stop - pulse.start for pulse in pulses] or [2**14]) / recording.decimation
+    image = overview(recording, round(2 * math.sqrt(usual)))
+    if options.html:
+        write_text(options.html, recording_page(recording, image, pulses))
+    if options.figure:
+        write_figure(options.figure, boxed_spectrogram(recording, image, pulses))
+
+
+def _write_csv(path: Path, pulses: Sequence["Pulse"], classes: Sequence[str]) -> None:
+    from drsn_jax.recordings.pulse import Pulse
+
+    fields = [name for name in Pulse.__dataclass_fields__ if name != "probabilities"]
+    rows = ([*(getattr(pulse, name) for name in fields), *pulse.probabilities.values()] for pulse in pulses)
+    write_csv(path, [*fields, *(f"p({name})" for name in classes)], rows)
+
+
+def _sigmf_path(text: str) -> Path:
+    return Path(text if text.endswith(".sigmf-meta") else f"{text}.sigmf-meta")

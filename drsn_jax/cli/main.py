@@ -15,7 +15,10 @@ COMMANDS = {
     "sweep": "measure accuracy against SNR, for each noise",
     "thresholds": "show what a trained model's thresholds do",
     "reproduce": "train and report the papers' tables and figures",
-    "classify": "name the pulses in a file",
+    "generate": "write a labelled data set, or a recording with known pulses",
+    "denoise": "remove noise from a file with wavelets",
+    "classify": "find and name the pulses in a file",
+    "export": "write a model as StableHLO or ONNX",
 }
 
 

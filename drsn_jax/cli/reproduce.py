@@ -26,11 +26,14 @@ def run(options: argparse.Namespace) -> None:
     from drsn_jax.report.tables import Table
     from drsn_jax.report.terminal import print_table
     from drsn_jax.reproduce.shrinkage_paper import shrinkage_paper
+    from drsn_jax.reproduce.wavelet_paper import wavelet_paper
 
     root = options.workdir or Path("runs") / ("reproduce-quick" if options.quick else "reproduce")
     blocks: list[Block] = ["Quick mode: these runs are far too short to compare with the papers."] * options.quick
     if options.paper != "2":
         blocks += shrinkage_paper(root, seeds=options.seeds or (1 if options.quick else 3), quick=options.quick)
+    if options.paper != "1":
+        blocks += wavelet_paper(root, quick=options.quick)
     report = root / (f"report-paper{options.paper}.html" if options.paper else "report.html")
     write_text(report, render_page("The papers, reproduced", blocks))
     for block in blocks:

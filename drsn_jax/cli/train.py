@@ -3,22 +3,56 @@
 import argparse
 from pathlib import Path
 
+from drsn_jax.cli import options as shared
 from drsn_jax.cli.runtime import start_jax
+
+# Flags that stand for keys of `config.files`.
+_FILE_FLAGS = {
+    "--variable": ("variable", "the array of signals"),
+    "--labels": ("labels", "the array of labels: names, integers or one-hot"),
+    "--snr": ("snr", "the array of SNRs, in dB"),
+    "--group": ("group", "an array of keys; rows that share one stay on one side of the split"),
+    "--class-names": ("class_names", "a,b,c, for integer or one-hot labels"),
+    "--sample-type": ("sample_type", "of raw files, such as cu8 or cf32"),
+    "--sample-rate": ("sample_rate_hz", "in Hz"),
+    "--length": ("length", "cut recordings into rows of so many samples"),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", required=True, help="a name such as laplacian or laplacian:paper, or a config file")
+    parser.add_argument("--config", help="a name such as laplacian or laplacian:paper, or a config file")
+    parser.add_argument("--data", type=Path, help="your labelled signals: .npz, MAT, HDF5, annotated SigMF or a folder")
+    parser.add_argument("--from", dest="start_from", metavar="MODEL", help=f"fine-tune this: {shared.MODEL_HELP}")
     parser.add_argument("--workdir", type=Path, help="the run folder (default: under runs/)")
+    parser.add_argument("--seeds", type=shared.positive, help="train this many seeds together, each in a subfolder")
+    parser.add_argument("--noises", type=shared.names, help="train one run for each of a,b,c together, likewise")
+    files = parser.add_argument_group("for --data, where the files do not say")
+    for flag, (key, meaning) in _FILE_FLAGS.items():
+        files.add_argument(flag, dest=key, help=meaning)
     parser.epilog = "--config.KEY=VALUE changes a setting, such as --config.epochs=20 or --config.network.unit=resnet."
     parser.set_defaults(overrides={})
 
 
 def run(options: argparse.Namespace) -> None:
-    start_jax()
-    from drsn_jax.experiment.runner import train
-    from drsn_jax.report.tables import accuracy_table
+    start_jax(runs_at_once=(options.seeds or 1) * len(options.noises or [None]))
+    from drsn_jax.config import with_overrides
+    from drsn_jax.experiment.assembly import assemble
+    from drsn_jax.experiment.runner import train_together
+    from drsn_jax.report.tables import Table, accuracy_table, percent
     from drsn_jax.report.terminal import print_table
 
-    folder = train(options.config, options.workdir, overrides=options.overrides)
+    given = {f"files.{key}": getattr(options, key) for key, _ in _FILE_FLAGS.values() if getattr(options, key)}
+    config, default_workdir = assemble(options.config, options.data, options.start_from, given | options.overrides)
+    if options.seeds or options.noises:
+        root = options.workdir or default_workdir.with_name(f"{default_workdir.name}-together")
+        configs = {
+            root / f"{noise}-seed{seed}": with_overrides(config, {"noise": noise, "seed": seed})
+            for noise in options.noises or [config.noise]
+            for seed in range(config.seed, config.seed + (options.seeds or 1))
+        }
+        rows = [[str(folder.path), percent(folder.scores.overall, 2)] for folder in train_together(configs)]
+        print_table(Table("Each run has its own report.html", ["run", "test accuracy, %"], rows))
+        return
+    (folder,) = train_together({options.workdir or default_workdir: config})
     print_table(accuracy_table(folder.scores))
     print(f"Test accuracy {folder.scores.overall:.2%}. Report: {folder.path / 'report.html'}")

@@ -1,6 +1,7 @@
 """What a config asks for, as the objects that the trainer takes. Every setting is checked here, before any is saved."""
 
 import dataclasses
+from collections.abc import Hashable
 from typing import Any
 
 import jax
@@ -11,8 +12,12 @@ from drsn_jax import specs
 from drsn_jax.classifier import Classifier
 from drsn_jax.config import flat_settings
 from drsn_jax.datasets.dataset import Dataset
+from drsn_jax.datasets.from_files import dataset_from_files
+from drsn_jax.datasets.labelled import MAX_ROW_SAMPLES, FileSettings
 from drsn_jax.datasets.synthetic import synthetic_dataset
 from drsn_jax.errors import InputError, look_up
+from drsn_jax.experiment.fine_tuning import inherited_variables
+from drsn_jax.model_store import load_classifier
 from drsn_jax.models.catalogue import NETWORKS
 from drsn_jax.noise import noise_shares
 from drsn_jax.preparation import PREPARATIONS
@@ -39,6 +44,8 @@ LIMITS = {
     "network.hop": (1, 16_384),
     "preparation.limit": (0.1, 1e6),
     "network.dense": (1, 4096),
+    "files.length": (0, MAX_ROW_SAMPLES),
+    "files.sample_rate_hz": (0, 1e15),
     "network.stages": (1, 4096),
     "network.units_per_stage": (1, 64),
     "network.width": (1, 63),
@@ -56,7 +63,26 @@ class Plan:
     train_key: PRNGKeyArray
 
     def start(self) -> Progress:
-        return fresh_progress(self.recipe, self.init_key, self.feed)
+        fresh = fresh_progress(self.recipe, self.init_key, self.feed)
+        if not self.config.start_from:
+            return fresh
+        variables = inherited_variables(
+            load_classifier(self.config.start_from), fresh.state.variables, self.feed.dataset
+        )
+        return Progress.start(fresh.state._replace(variables=variables), self.recipe.epochs)
+
+    @property
+    def shape(self) -> Hashable:
+        """Runs of one shape can train together. A user's files differ in too many ways to share one."""
+        config = self.config
+        return (
+            self.recipe,
+            self.feed.input_shape,
+            str(config.data),
+            len(set(_noises(config))),
+            self.feed.dataset.chunk_rows,
+            id(self) if config.files.path else None,
+        )
 
     def classifier(self, progress: Progress) -> Classifier:
         dataset = self.feed.dataset
@@ -96,6 +122,8 @@ def _noises(config: ConfigDict) -> tuple[str, ...]:
 
 
 def _dataset(key: PRNGKeyArray, config: ConfigDict) -> Dataset:
+    if config.files.path:
+        return dataset_from_files(key, FileSettings(**config.files.to_dict()), config.batch_size)
     data = config.data
     return synthetic_dataset(
         key,

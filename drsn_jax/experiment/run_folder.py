@@ -19,6 +19,9 @@ from drsn_jax.outputs import write_json
 
 FORMAT_VERSION = 1
 
+# Files may move, or be named from another folder; their fingerprint stands for them.
+_MAY_CHANGE = ("format_version", "files.path", "start_from")
+
 
 @dataclasses.dataclass(frozen=True)
 class RunFolder:
@@ -55,7 +58,9 @@ class RunFolder:
             return
         saved, wanted = flat_settings(self._read("config.json")), flat_settings(config.to_dict())
         for key in [*wanted, *saved]:
-            if key != "format_version" and saved.get(key) != wanted.get(key):
+            if key not in _MAY_CHANGE and saved.get(key) != wanted.get(key):
+                if key == "fingerprint":
+                    raise InputError(f"{self.path} holds a run on other data or weights; choose another --workdir.")
                 raise InputError(
                     f"{self.path} holds a run with {key}={saved.get(key)}, not {wanted.get(key)}; "
                     "choose another --workdir, or repeat that run's settings."

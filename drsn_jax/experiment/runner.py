@@ -4,7 +4,6 @@ import collections
 import contextlib
 import logging
 import math
-import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 import jax
 from ml_collections import ConfigDict
 
-from drsn_jax.config import load_config, split_config_name, with_overrides
+from drsn_jax.experiment.assembly import Name, assemble
 from drsn_jax.experiment.conclusion import conclude
 from drsn_jax.experiment.monitor import monitored
 from drsn_jax.experiment.plan import Plan, make_plan
@@ -35,28 +34,24 @@ class _Job(NamedTuple):
 
 
 def train(
-    config: ConfigDict | str | os.PathLike[str],
-    workdir: str | os.PathLike[str] | None = None,
+    config: ConfigDict | Name | None = None,
+    workdir: Name | None = None,
     *,
+    data: Name | None = None,
+    start_from: Name | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> RunFolder:
     """Train, test and report. An interrupted run resumes, and a finished one is returned as it is.
 
     Args:
-        config: A config, or a name or path for `load_config`.
-        workdir: The run folder; by default under `runs/`, named after the config and the overrides.
+        config: A config, or a name or path for `load_config`. With `data`, it defaults to `own_data`.
+        workdir: The run folder; by default under `runs/`, named after the other arguments.
+        data: Labelled signals to train on, in place of generated ones.
+        start_from: A model to fine-tune.
         overrides: Dotted config keys to change.
     """
-    overrides = overrides or {}
-    name = config.noise if isinstance(config, ConfigDict) else config
-    settings = with_overrides(config, overrides) if isinstance(config, ConfigDict) else load_config(config, overrides)
-    return train_together({Path(workdir or default_workdir(name, overrides)): settings})[0]
-
-
-def default_workdir(config_name: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Path:
-    path, variant = split_config_name(config_name)
-    changes = [f"{key.rpartition('.')[2]}={Path(str(value)).name}" for key, value in sorted(overrides.items())]
-    return Path("runs") / "-".join(filter(None, [path.stem, variant, *changes]))
+    settings, default_workdir = assemble(config, data, start_from, overrides or {})
+    return train_together({Path(workdir or default_workdir): settings})[0]
 
 
 def train_together(configs: Mapping[Path, ConfigDict], *, reports: bool = True) -> list[RunFolder]:
@@ -71,9 +66,7 @@ def train_together(configs: Mapping[Path, ConfigDict], *, reports: bool = True) 
     for folder, config in zip(folders, configs.values(), strict=True):
         if not folder.finished:
             plan = make_plan(config)
-            waiting[plan.recipe, plan.feed.input_shape, plan.feed.dataset.chunk_rows, plan.feed.pieces].append(
-                (plan, folder)
-            )
+            waiting[plan.shape].append((plan, folder))
     at_once = jax.device_count() * (1 if jax.default_backend() == "cpu" else RUNS_PER_ACCELERATOR)
     for queue in waiting.values():
         while queue:  # Popping frees each run's data once it is done.

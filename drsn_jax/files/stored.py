@@ -17,7 +17,7 @@ MAX_LOADED_BYTES = 2**32
 
 @dataclasses.dataclass(frozen=True)
 class Stored:
-    """`read(index)` takes a tuple of slices, whose first entry may instead be an array of rising row numbers."""
+    """`read` takes a tuple of slices."""
 
     shape: tuple[int, ...]
     dtype: np.dtype
@@ -43,11 +43,15 @@ class Stored:
         return self[()]
 
 
-def refuse_oversized(size_bytes: int, what: str, limit: int = MAX_LOADED_BYTES) -> None:
+def refuse_oversized(
+    size_bytes: int,
+    what: str,
+    remedy: str = "split it, or save it as .npy or HDF5, which are read in parts",
+    limit: int = MAX_LOADED_BYTES,
+) -> None:
     if size_bytes > limit:
         raise InputError(
-            f"{what} would take {size_bytes / 2**30:.1f} GiB of memory, and the limit is {limit / 2**30:g}; "
-            "split it, or save it as .npy or HDF5, which are read in parts."
+            f"{what} would take {size_bytes / 2**30:.1f} GiB of memory, and the limit is {limit / 2**30:g}; {remedy}."
         )
 
 

@@ -1,23 +1,36 @@
 """Naming pulses that are already cut, one to a row."""
 
 import logging
+import math
 from pathlib import Path
 
 from drsn_jax.classifier import Classifier
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES
 from drsn_jax.errors import InputError
 from drsn_jax.files.arrays import ArrayFile
-from drsn_jax.recordings.pulse import Pulse
+from drsn_jax.files.stored import Stored, existing_file
+from drsn_jax.files.text_table import TEXT_SUFFIXES, read_table
+from drsn_jax.recordings.pulse import Pulse, verdict
 from drsn_jax.rows import as_rows
 
 _log = logging.getLogger("drsn_jax")
 
 
-def classify_rows(path: Path, model: Classifier, *, variable: str | None = None) -> list[Pulse]:
+def classify_rows(
+    path: Path, model: Classifier, *, variable: str | None = None, sample_rate_hz: float | None = None
+) -> list[Pulse]:
     """Each row of the file is a channel that holds one pulse."""
-    file = ArrayFile(path)
-    name = file.signal_name(variable)
-    stored = file.arrays[name]
+    if path.suffix.lower() in TEXT_SUFFIXES:
+        name, stored = "the table", Stored.of(read_table(existing_file(path)).values)
+    else:
+        file = ArrayFile(path)
+        name = file.signal_name(variable)
+        stored, sample_rate_hz = file.arrays[name], sample_rate_hz or file.sample_rate_hz
+    if sample_rate_hz and model.sample_rate_hz and not math.isclose(sample_rate_hz, model.sample_rate_hz, rel_tol=1e-3):
+        raise InputError(
+            f"This model is tied to a rate of {model.sample_rate_hz:,.10g} Hz, and {path} has {sample_rate_hz:,.10g} Hz; "
+            "resample its rows, or choose another model."
+        )
     if not stored.size:
         raise InputError(f"{name} in {path} holds no samples.")
     single = len(stored.shape) < 2 or stored.shape[1:] == (1,)
@@ -25,11 +38,8 @@ def classify_rows(path: Path, model: Classifier, *, variable: str | None = None)
     pulses: list[Pulse] = []
     for first in range(0, 1 if single else stored.shape[0], step):
         rows = as_rows(stored.whole().ravel() if single else stored[first : first + step], first_row=first)
-        probabilities = model.predict(rows)
-        for label, row in zip(model.labels(probabilities), probabilities.tolist(), strict=True):
-            pulses.append(
-                Pulse(len(pulses), 0, rows.shape[1], label, max(row), dict(zip(model.classes, row, strict=True)))
-            )
+        for probabilities in model.predict(rows):
+            pulses.append(Pulse(len(pulses), 0, rows.shape[1], *verdict(model.classes, probabilities)))
     kind = "complex" if rows.dtype.kind == "c" else "real"
     _log.info("Read %s in %s as %d pulses of %d %s samples.", name, path, len(pulses), rows.shape[1], kind)
     return pulses

@@ -39,7 +39,7 @@ def progress_bar(title: str, total: int, *, done: int = 0) -> Iterator[Callable[
     columns = (
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(bar_width=None),
-        rich.progress.MofNCompleteColumn(),
+        rich.progress.MofNCompleteColumn() if total < 10**5 else rich.progress.TaskProgressColumn(),
         rich.progress.TextColumn("{task.fields[note]}", markup=False),
         rich.progress.TimeRemainingColumn(elapsed_when_finished=True),
     )

@@ -45,6 +45,10 @@ class Family(Protocol):
     def sample_rate_hz(self) -> float | None: ...
 
     @property
+    def duration_s(self) -> float | None:
+        """How long every signal lasts, if that is part of what they are."""
+
+    @property
     def usual_snr_db(self) -> tuple[float, ...]: ...
 
     def draw(self, key: PRNGKeyArray, name: str) -> tuple[Inexact[Array, " time"], Parameters]: ...

@@ -36,6 +36,7 @@ class Modulations:
     doppler_hz: float = 2.0
     classes: tuple[str, ...] = MODULATION_CLASSES
 
+    duration_s = None
     usual_snr_db = tuple(map(float, range(-10, 21, 2)))
 
     def __post_init__(self) -> None:

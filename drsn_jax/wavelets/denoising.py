@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Num
 
 from drsn_jax.errors import InputError, look_up
@@ -55,6 +56,8 @@ def denoise(
     level = min(DEFAULT_LEVEL, max(dwt_max_level(x.shape[-1], wavelet), 1)) if level is None else level
     if checked_level(x.shape[-1], wavelet, level) < 1 or iterations < 1:
         raise InputError("Denoising needs at least one level and one iteration.")
+    if not all(isinstance(value, jax.core.Tracer) or 0 <= np.asarray(value) < np.inf for value in (strength, hardness)):
+        raise InputError("The strength and the hardness must be finite, and not below zero.")
     look_up(dict.fromkeys(METHODS), method, "method")
     look_up(dict.fromkeys(NOISE_ESTIMATES), noise, "noise estimate")
     return _denoise(x, strength, hardness, wavelet, level, rule, threshold, noise, method, mode, iterations)
@@ -103,7 +106,7 @@ def _denoise(
         return waverec([approximation, *map(shrink, details, taus)], wavelet, mode)[..., :length]
 
     rows = x.reshape(-1, length)
-    blocks = -(-len(rows) // max(_BLOCK_SAMPLES // length, 1))
+    blocks = 1 if jax.export.is_symbolic_dim(rows.shape[0]) else -(-len(rows) // max(_BLOCK_SAMPLES // length, 1))
     if blocks <= 1:
         return one_block(rows).reshape(x.shape)
     filled = jnp.pad(rows, ((0, -len(rows) % blocks), (0, 0))).reshape(blocks, -1, length)

@@ -101,7 +101,9 @@ def _median(values: Float[Array, "*batch count"]) -> PerBand:
 @_median.defjvp
 def _median_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     middle = _middle_values(*primals)
-    slopes = [jnp.take_along_axis(*tangents, jnp.abs(primals[0] - each).argmin(-1, keepdims=True), -1) for each in middle]
+    slopes = [
+        jnp.take_along_axis(*tangents, jnp.abs(primals[0] - each).argmin(-1, keepdims=True), -1) for each in middle
+    ]
     return (middle[0] + middle[1])[..., 0] / 2, (slopes[0] + slopes[1])[..., 0] / 2
 
 

@@ -1,0 +1,58 @@
+"""`drsn denoise`."""
+
+import argparse
+import dataclasses
+from pathlib import Path
+
+from drsn_jax.cli import options as shared
+from drsn_jax.cli.reading import add_reading_arguments, open_recording
+from drsn_jax.cli.runtime import start_jax
+from drsn_jax.outputs import refuse_existing, refuse_input
+
+_SETTINGS = {
+    "wavelet": (str, "haar, db1 to db38, sym2 to sym20 or coif1 to coif17 (default: db9)"),
+    "level": (shared.positive, "default: 7, or as many as the length allows"),
+    "rule": (str, "heuristic (default), sure, minimax or fixed"),
+    "threshold": (str, "soft (default), hard or blended"),
+    "noise": (str, "estimate it once (default) or per_band"),
+    "method": (str, "levels (default), packets or sparse"),
+    "mode": (str, "symmetric (default) or periodization"),
+    "strength": (float, "multiplies every threshold (default: 1)"),
+    "hardness": (float, "of the blended threshold; 0 is soft (default: 2)"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_reading_arguments(parser)
+    parser.add_argument("out", metavar="OUT", type=Path, help=".npy, .npz, .csv, .wav, .cf32 or .sigmf-meta")
+    parser.add_argument("--figure", type=shared.figure_path, help="draw before, after and their scalograms")
+    shared.add_overwrite(parser)
+    wavelets = parser.add_argument_group("denoising")
+    for name, (kind, meaning) in _SETTINGS.items():
+        wavelets.add_argument(f"--{name}", type=kind, help=meaning)
+
+
+def run(options: argparse.Namespace) -> None:
+    from drsn_jax.files.stored import refuse_oversized
+    from drsn_jax.files.writers import files_of, writer_for
+
+    write, outputs = writer_for(options.out), [*files_of(options.out), options.figure]
+    refuse_input(options.file, *outputs)
+    refuse_existing(*outputs, overwrite=options.overwrite)
+    _, recording = open_recording(options)
+    working_bytes = 8 * recording.channels * recording.length * (8 if recording.is_complex else 4)
+    refuse_oversized(working_bytes, f"Denoising {options.file}", "take a part with --start and --duration", 2**34)
+    start_jax()
+    import numpy as np
+
+    from drsn_jax.wavelets import denoise
+
+    settings = {name: getattr(options, name) for name in _SETTINGS if getattr(options, name) is not None}
+    quiet = np.asarray(denoise(recording.samples, **settings))
+    write(options.out, dataclasses.replace(recording, fetch=lambda start, stop: quiet[:, start:stop]))
+    if options.figure:
+        from drsn_jax.report.denoising_figures import before_and_after
+        from drsn_jax.report.page import write_figure
+
+        write_figure(options.figure, before_and_after(recording.samples[0], quiet[0], recording.sample_rate_hz))
+    print(f"Wrote {options.out}")

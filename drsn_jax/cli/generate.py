@@ -1,0 +1,60 @@
+"""`drsn generate`."""
+
+import argparse
+from pathlib import Path
+
+from drsn_jax.cli import options as shared
+from drsn_jax.cli.runtime import start_jax
+from drsn_jax.errors import InputError
+from drsn_jax.outputs import refuse_existing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "out", metavar="OUT", type=Path, help="a data set (.npz, .h5), or a recording (.sigmf-meta, .wav, ...)"
+    )
+    parser.add_argument("--signals", default="radar_pulses", help="radar_pulses (default) or modulations")
+    parser.add_argument("--classes", type=shared.names, help="some of its classes, such as lfm,nlfm")
+    parser.add_argument("--noise", type=shared.names, default="gaussian", help="a,b for each; a+b for a mixture")
+    parser.add_argument("--snr-db", type=float, nargs="+", help="default: the usual ones, or 10 in a recording")
+    parser.add_argument(
+        "--count", type=shared.positive, help="for each class, noise and SNR (default: 100, or 1 in a recording)"
+    )
+    parser.add_argument(
+        "--interval", type=shared.positive, help="samples between a recording's pulses (default: 4 lengths)"
+    )
+    shared.add_seed(parser)
+    shared.add_overwrite(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    start_jax()
+    import jax
+
+    from drsn_jax import specs
+    from drsn_jax.datasets.generated_files import DATASET_SUFFIXES, write_dataset
+    from drsn_jax.datasets.generated_recording import generate_recording
+    from drsn_jax.evaluation.sweep import checked_snrs
+    from drsn_jax.files.writers import files_of, writer_for
+    from drsn_jax.signals.catalogue import FAMILIES
+
+    refuse_existing(*files_of(options.out), overwrite=options.overwrite)
+    chosen = {"classes": options.classes} if options.classes else {}
+    family, key = (
+        specs.build(FAMILIES, {"name": options.signals, **chosen}, "signal family"),
+        jax.random.key(options.seed),
+    )
+    if options.out.suffix.lower() in DATASET_SUFFIXES:
+        count = options.count or 100
+        snr_db = checked_snrs(options.snr_db or family.usual_snr_db, count).tolist()
+        rows = write_dataset(options.out, key, family, noises=options.noise, snr_db=snr_db, count=count)
+        print(f"Wrote {rows:,} labelled signals to {options.out}")
+        return
+    write, snrs = writer_for(options.out), checked_snrs(options.snr_db or [10], options.count or 1)
+    if len(snrs) > 1 or len(options.noise) > 1:
+        raise InputError("A recording has one noise and one SNR; give one of each, or write a data set (.npz or .h5).")
+    recording = generate_recording(
+        key, family, count=options.count or 1, noise=options.noise[0], snr_db=snrs[0], interval=options.interval or 0
+    )
+    write(options.out, recording)
+    print(f"Wrote {len(recording.annotations):,} signals in {recording.length:,} samples to {options.out}")

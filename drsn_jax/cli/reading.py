@@ -1,0 +1,76 @@
+"""The flags that say how to read a recording, and which part of it."""
+
+import argparse
+import logging
+import math
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from drsn_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from drsn_jax.files.recording import Recording
+
+_PREFIXES = {"": 1.0, "n": 1e-9, "u": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
+
+
+def hertz(text: str) -> float:
+    """Such as 2.4e6, 2.4M or 2.4MHz."""
+    found = re.fullmatch(r"(.+?)([kKMG]?)(?:[Hh]z)?", text.strip())
+    if not found or not math.isfinite(value := float(found[1]) * _PREFIXES[found[2]]):
+        raise ValueError(text)
+    return value
+
+
+def band(text: str) -> tuple[float, float]:
+    low, high = re.split("[:,]", text)
+    return hertz(low), hertz(high)
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", type=Path, help="SigMF, WAV, raw samples, .npy, .npz, MAT, HDF5 or CSV")
+    hints = parser.add_argument_group("what the file does not say")
+    hints.add_argument("--sample-type", help="of a raw file: cu8, cs8, cs16, cf32, or real, such as s16 or f32")
+    hints.add_argument("--sample-rate", "--sample-rate-hz", type=hertz, help="in Hz, such as 2.4e6 or 2.4M")
+    hints.add_argument("--centre", "--center", type=hertz, help="the frequency that the receiver was tuned to, in Hz")
+    hints.add_argument("--variable", help="the array or column to read, where there are several")
+    hints.add_argument("--iq", action=argparse.BooleanOptionalAction, help="whether two channels are I and Q")
+    part = parser.add_argument_group("a part of the recording")
+    part.add_argument("--channel", type=int, help="counted from 0")
+    part.add_argument(
+        "--start", help="in seconds (0.5, 20ms), or in samples (4000samples, or 4000 if the rate is unknown)"
+    )
+    part.add_argument("--duration", help="likewise")
+    part.add_argument("--band", type=band, metavar="LOW:HIGH", help="in Hz, such as 433.8M:434M or --band=-20k:20k")
+
+
+def open_recording(options: argparse.Namespace) -> tuple["Recording", "Recording"]:
+    """The whole recording and the part that was asked for. It says how the file was read."""
+    from drsn_jax.files.formats import read_recording
+    from drsn_jax.recordings.selection import select
+
+    whole = read_recording(
+        options.file,
+        sample_type=options.sample_type,
+        sample_rate_hz=options.sample_rate,
+        centre_frequency_hz=options.centre,
+        variable=options.variable,
+        iq=options.iq,
+    )
+    start, length = (text and _samples(text, whole.sample_rate_hz) for text in (options.start, options.duration))
+    part = select(whole, channel=options.channel, start=start or 0, length=length, band=options.band)
+    logging.getLogger("drsn_jax").info("Read %s.", whole)
+    return whole, part
+
+
+def _samples(text: str, rate: float | None) -> int:
+    found = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?) ?(samples|[num]?s|)", text.strip())
+    if not found:
+        raise InputError(f"{text!r} is not a time; write it as 0.5, 20ms or 4000samples.")
+    value, unit = float(found[1]), found[2]
+    if unit == "samples" or (not unit and not rate and value.is_integer()):
+        return round(value)
+    if not rate:
+        raise InputError(f"{text} needs the sample rate; pass --sample-rate, or count in samples.")
+    return round(value * _PREFIXES[unit[:-1]] * rate)

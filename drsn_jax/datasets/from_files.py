@@ -1,0 +1,126 @@
+"""A user's files as a data set: split, shuffled, augmented, and streamed if large."""
+
+import hashlib
+import logging
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Inexact, PRNGKeyArray
+
+from drsn_jax.datasets.dataset import CHUNK_SAMPLES, Dataset, Examples
+from drsn_jax.datasets.labelled import MAX_ROW_SAMPLES, FileSettings, LabelledSignals
+from drsn_jax.datasets.labelled_arrays import read_labelled_arrays
+from drsn_jax.datasets.labelled_recordings import data_files, read_labelled_recordings
+from drsn_jax.datasets.splitting import RowNumbers, split_rows
+from drsn_jax.errors import InputError
+from drsn_jax.files.sigmf_files import SIGMF_SUFFIXES
+from drsn_jax.files.stored import existing_file
+from drsn_jax.rows import Rows
+from drsn_jax.signals.oscillators import phasor
+
+MOST_KEPT_BYTES = 2**28
+LEAST_STEPS_PER_EPOCH = 20  # A small data set repeats, differently augmented, to fill them.
+LARGEST_SHIFT = 1 / 32
+
+_RUNS_PER_CHUNK = 256
+_log = logging.getLogger("drsn_jax")
+
+
+def dataset_from_files(key: PRNGKeyArray, settings: FileSettings, batch_size: int) -> Dataset:
+    path = Path(settings.path)
+    in_recordings = path.is_dir() or path.suffix.lower() in SIGMF_SUFFIXES
+    data = (read_labelled_recordings if in_recordings else read_labelled_arrays)(path, settings)
+    sample = data.read(0, 1)
+    if sample.size > MAX_ROW_SAMPLES:
+        raise InputError(f"Rows of {sample.size} samples exceed the limit of {MAX_ROW_SAMPLES}; cut them shorter.")
+    train_rows, validation_rows, test_rows = split_rows(
+        _numpy_rng(key), data, settings.validation_share, settings.test_share
+    )
+    _log.info(
+        "Read %s: %d classes, in %s rows of %d samples; %d to train on, %d to validate and %d to test.",
+        *(path, len(data.classes), "complex" if np.iscomplexobj(sample) else "real", sample.size),
+        *map(len, (train_rows, validation_rows, test_rows)),
+    )
+    most_rows = max(CHUNK_SAMPLES * 4 // sample.nbytes, batch_size)
+    streams = sample.nbytes * len(data.labels) > MOST_KEPT_BYTES
+    take = _streamed(data, most_rows) if streams else _kept(data, most_rows)
+    epoch_rows = max(len(train_rows), LEAST_STEPS_PER_EPOCH * batch_size)
+    chunks = math.ceil(epoch_rows / most_rows)
+    chunk_rows = math.ceil(epoch_rows / chunks / batch_size) * batch_size
+
+    def examples(rows: RowNumbers) -> Examples:
+        return Examples(*map(jnp.asarray, (take(rows), data.labels[rows], data.snr_db[rows])))
+
+    def train(key: PRNGKeyArray) -> Iterator[Examples]:
+        # A file gives up runs of neighbours far sooner than single rows. Many runs still mix a sorted file well.
+        run = max(chunk_rows // _RUNS_PER_CHUNK, 1) if streams else 1
+        rng = _numpy_rng(key)
+        runs = np.resize(np.roll(train_rows, rng.integers(run)), (math.ceil(len(train_rows) / run), run))
+        for index, rows in enumerate(np.resize(rng.permutation(runs), (chunks, chunk_rows))):
+            chunk = examples(np.sort(rows))
+            yield (
+                chunk._replace(signals=augmented(jax.random.fold_in(key, index), chunk.signals))
+                if settings.augment
+                else chunk
+            )
+
+    def in_order(rows: RowNumbers) -> Callable[[], Iterator[Examples]]:
+        return lambda: (examples(rows[first : first + most_rows]) for first in range(0, len(rows), most_rows))
+
+    return Dataset(
+        classes=data.classes,
+        length=sample.size,
+        is_complex=np.iscomplexobj(sample),
+        train=train,
+        chunks_per_epoch=chunks,
+        chunk_rows=chunk_rows,
+        validation=in_order(validation_rows),
+        test=in_order(test_rows),
+        sample_rate_hz=data.sample_rate_hz,
+    )
+
+
+@jax.jit
+def augmented(key: PRNGKeyArray, signals: Inexact[Array, "row time"]) -> Inexact[Array, "row time"]:
+    """Only what a receiver does not control: where the cut falls, and the carrier's phase."""
+    shift_key, phase_key = jax.random.split(key)
+    most = int(LARGEST_SHIFT * signals.shape[1])
+    shifted = jax.vmap(jnp.roll)(signals, jax.random.randint(shift_key, len(signals), -most, most + 1))
+    return shifted * phasor(jax.random.uniform(phase_key, (len(signals), 1))) if jnp.iscomplexobj(signals) else shifted
+
+
+def fingerprint(path: Path) -> str:
+    """Tells changed data from the data that a run started on: whole small files, and pieces all over large ones."""
+    digest, piece = hashlib.sha256(), 2**16
+    for file in data_files(path) if path.is_dir() else [existing_file(path)]:
+        size = file.stat().st_size
+        digest.update(f"{file.relative_to(path)} {size}".encode(errors="replace"))
+        with file.open("rb") as content:
+            for offset in [*range(0, size, max(size // 1024, piece)), max(size - piece, 0)]:
+                content.seek(offset)
+                digest.update(content.read(piece))
+    return digest.hexdigest()[:16]
+
+
+def _numpy_rng(key: PRNGKeyArray) -> np.random.Generator:
+    return np.random.default_rng(np.asarray(jax.random.key_data(key)))
+
+
+def _kept(data: LabelledSignals, most_rows: int) -> Callable[[RowNumbers], Rows]:
+    count = len(data.labels)
+    return np.concatenate(
+        [data.read(first, min(first + most_rows, count)) for first in range(0, count, most_rows)]
+    ).__getitem__
+
+
+def _streamed(data: LabelledSignals, most_rows: int) -> Callable[[RowNumbers], Rows]:
+    def take(rows: RowNumbers) -> Rows:
+        """Rows that lie close together are read in one go."""
+        breaks = np.flatnonzero((np.diff(rows) > 16) | (np.diff(rows // most_rows) > 0)) + 1
+        return np.concatenate([data.read(run[0], run[-1] + 1)[run - run[0]] for run in np.split(rows, breaks)])
+
+    return take

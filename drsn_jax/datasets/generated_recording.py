@@ -1,0 +1,69 @@
+"""A continuous recording with known pulses in stationary noise."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Inexact, PRNGKeyArray
+
+from drsn_jax.errors import InputError
+from drsn_jax.files.recording import Annotation, Recording
+from drsn_jax.noise import noise_shares, stationary_noise
+from drsn_jax.signals.family import Family, draw_labelled, signal_shape
+
+MAX_INTERVAL = 2**24
+
+_SAMPLES_AT_ONCE = 2**19
+
+
+def generate_recording(
+    key: PRNGKeyArray, family: Family, *, count: int, noise: str = "gaussian", snr_db: float = 10.0, interval: int = 0
+) -> Recording:
+    """A regular train of `count` signals of each class in turn, with their annotations. Samples are made as they are read.
+
+    Each signal sits in the middle of its `interval` samples, by default four times its length. The noise has unit power.
+    """
+    noise_shares(noise)
+    signal = signal_shape(family)
+    interval = interval or 4 * signal.size
+    if not signal.size <= interval <= MAX_INTERVAL:
+        raise InputError(f"The interval must be from {signal.size} samples, one signal's length, to {MAX_INTERVAL}.")
+    pulses, lead = count * len(family.classes), (interval - signal.size) // 2
+    per_part = min(max(_SAMPLES_AT_ONCE // interval, 1), pulses)
+    size = per_part * interval
+
+    @functools.lru_cache(maxsize=4)
+    def part(index: int) -> np.ndarray:
+        labels = (index * per_part + np.arange(per_part)) % len(family.classes)
+        return np.asarray(_part(jax.random.fold_in(key, index), labels, snr_db, family, noise, interval))
+
+    def fetch(start: int, stop: int) -> np.ndarray:
+        parts = range(start // size, (stop - 1) // size + 1)
+        return np.concatenate([part(k)[max(start - k * size, 0) : stop - k * size] for k in parts])[None]
+
+    annotations = tuple(
+        Annotation(k * interval + lead, k * interval + lead + signal.size, family.classes[k % len(family.classes)])
+        for k in range(pulses)
+    )
+    return Recording(
+        "the generated recording",
+        f"signals at {snr_db:g} dB in {noise} noise",
+        fetch,
+        channels=1,
+        length=pulses * interval,
+        is_complex=jnp.iscomplexobj(signal),
+        sample_rate_hz=family.sample_rate_hz,
+        annotations=annotations,
+    )
+
+
+@functools.partial(jax.jit, static_argnames=("family", "noise", "interval"))
+def _part(
+    key: PRNGKeyArray, labels: Array, snr_db: float, family: Family, noise: str, interval: int
+) -> Inexact[Array, " time"]:
+    signal_key, noise_key = jax.random.split(key)
+    signals = draw_labelled(signal_key, family, labels)
+    spare = interval - signals.shape[1]
+    clean = jnp.pad(signals, ((0, 0), (spare // 2, spare - spare // 2))).ravel()
+    return clean * 10 ** (snr_db / 20) + stationary_noise(noise_key, clean, noise)

@@ -1,0 +1,58 @@
+"""A user's labelled signals, before they are split."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from drsn_jax.errors import InputError
+from drsn_jax.rows import Rows
+
+MAX_CLASSES = 1000
+MAX_ROW_SAMPLES = 2**17
+
+
+@dataclasses.dataclass(frozen=True)
+class FileSettings:
+    """Where a user's signals are, and what their files do not say. Empty or zero means: find it in the files.
+
+    Attributes:
+        path: A file of arrays, an annotated SigMF recording, or a folder of those or of one folder for each class.
+        variable, labels, snr: The names of the arrays of signals, labels and SNRs in decibels.
+        group: The name of an array of keys; rows that share a key stay on one side of the split.
+        class_names: Separated by commas, for integer or one-hot labels.
+        sample_type, sample_rate_hz: As in `read_recording`.
+        length: Recordings are cut into rows of this many samples.
+        validation_share, test_share: Of each class.
+        augment: Shift training rows a little in time, and turn complex ones by a random phase.
+    """
+
+    path: str = ""
+    variable: str = ""
+    labels: str = ""
+    snr: str = ""
+    group: str = ""
+    class_names: str = ""
+    sample_type: str = ""
+    sample_rate_hz: float = 0.0
+    length: int = 0
+    validation_share: float = 0.15
+    test_share: float = 0.15
+    augment: bool = True
+
+    def __post_init__(self) -> None:
+        if not (min(self.validation_share, self.test_share) > 0 and self.validation_share + self.test_share < 1):
+            raise InputError("files.validation_share and files.test_share must be above 0, and add up to less than 1.")
+
+
+@dataclasses.dataclass(frozen=True)
+class LabelledSignals:
+    """`read(start, stop)` gives a range of rows. `groups` is None if every row stands alone."""
+
+    read: Callable[[int, int], Rows]
+    classes: tuple[str, ...]
+    labels: Int[np.ndarray, " row"]
+    snr_db: Float[np.ndarray, " row"]
+    groups: np.ndarray | None
+    sample_rate_hz: float | None

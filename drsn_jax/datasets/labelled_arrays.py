@@ -1,0 +1,65 @@
+"""Labelled rows in one file of arrays. RadioML 2018 and RadChar are among the layouts that the usual names cover."""
+
+from pathlib import Path
+
+import numpy as np
+
+from drsn_jax.datasets.generated_files import FORMAT_VERSION
+from drsn_jax.datasets.labelled import FileSettings, LabelledSignals
+from drsn_jax.datasets.labels import as_text, encode_labels
+from drsn_jax.errors import InputError
+from drsn_jax.files.arrays import ArrayFile
+from drsn_jax.rows import Rows, as_rows
+
+LABEL_NAMES = ("y", "label", "labels", "signal_type", "modulation", "class", "target", "targets")
+CLASS_NAMES = ("classes", "class_names", "classnames", "label_names", "mods")
+SNR_NAMES = ("snr_db", "snr", "snrs", "signal_to_noise_ratio", "z")
+GROUP_NAMES = ("group", "groups")
+
+
+def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
+    file = ArrayFile(path)
+    if (version := file.number(["drsn_format_version"]) or 0) > FORMAT_VERSION:
+        raise InputError(f"{path} has data set format {version:g}, from a newer drsn-jax; upgrade it.")
+    label_name = file.find(LABEL_NAMES, settings.labels, "--labels")
+    if label_name is None:
+        raise file.ambiguous("which array holds the labels", "--labels")
+    snr_name, group_name = (
+        file.find(SNR_NAMES, settings.snr, "--snr"),
+        file.find(GROUP_NAMES, settings.group, "--group"),
+    )
+    class_name = file.find(CLASS_NAMES)
+    if settings.class_names:
+        names = [name.strip() for name in settings.class_names.split(",")]
+    else:
+        names = as_text(file.arrays[class_name].whole()).tolist() if class_name else []
+    classes, labels = encode_labels(file.arrays[label_name], names)
+
+    flat = [name for name, array in file.arrays.items() if len(array.shape) < 2]
+    signal_name = file.signal_name(settings.variable, besides=[label_name, snr_name, group_name, *flat])
+    signals = file.arrays[signal_name]
+    if len(signals.shape) < 2 or len(labels) not in (signals.shape[0], signals.shape[-1]):
+        raise InputError(
+            f"{path} has {len(labels)} labels for {signal_name} of shape {list(signals.shape)}; "
+            "give one label for each row, or name other arrays with --variable and --labels."
+        )
+    row_axis = 0 if signals.shape[0] == len(labels) else len(signals.shape) - 1  # MATLAB users often put rows last.
+
+    def read(start: int, stop: int) -> Rows:
+        block = signals[(*[slice(None)] * row_axis, slice(start, stop))]
+        return as_rows(np.moveaxis(block, row_axis, 0), first_row=start)
+
+    def per_row(name: str, flag: str, kinds: str) -> np.ndarray:
+        array = file.arrays[name]
+        if array.size not in (1, len(labels)) or array.dtype.kind not in kinds:
+            raise file.ambiguous(f"what {name} is, which does not fit the {len(labels)} rows", flag)
+        return np.broadcast_to(array.whole().ravel(), len(labels))
+
+    return LabelledSignals(
+        read,
+        classes,
+        labels,
+        snr_db=per_row(snr_name, "--snr", "iuf").astype(np.float32) if snr_name else np.full(len(labels), np.nan),
+        groups=per_row(group_name, "--group", "iufbSUO") if group_name else None,
+        sample_rate_hz=settings.sample_rate_hz or file.sample_rate_hz,
+    )

@@ -1,0 +1,91 @@
+"""Labels as people store them (names, integers or one-hot rows), turned into class names and indices."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Int
+
+from drsn_jax.datasets.labelled import MAX_CLASSES
+from drsn_jax.errors import InputError
+from drsn_jax.files.stored import Stored
+
+Encoded = tuple[tuple[str, ...], Int[np.ndarray, " row"]]
+
+_ROWS_AT_ONCE = 2**16
+
+
+def as_text(values: np.ndarray) -> np.ndarray:
+    """Strings without the padding that fixed-width formats add."""
+    distinct, index = np.unique(values.ravel(), return_inverse=True)
+    names = [(value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip() for value in distinct]
+    return np.array(names, dtype=str)[index]
+
+
+def encode_labels(stored: Stored, names: Sequence[str] = ()) -> Encoded:
+    """The classes keep the order of `names`. Without those, columns keep their order and other labels are sorted."""
+    if len(stored.shape) == 2 and min(stored.shape) > 1 and stored.dtype.kind in "iufb":
+        classes, labels = _from_one_hot(stored, names)
+    elif max(stored.shape, default=0) != stored.size:
+        raise InputError(f"Labels of shape {list(stored.shape)} are not one for each row; name others with --labels.")
+    elif stored.dtype.kind in "iufb":
+        classes, labels = _from_integers(stored.whole().ravel().astype(float), names)
+    else:
+        classes, labels = _from_text(as_text(stored.whole()), names)
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise InputError(
+            f"The labels name {len(classes)} classes, and training needs 2 to {MAX_CLASSES}; check --labels."
+        )
+    seen: dict[str, str] = {}
+    for name in classes:
+        if name.casefold() in seen:
+            raise InputError(
+                f"The labels {seen[name.casefold()]!r} and {name!r} look like one class; spell them alike."
+            )
+        seen[name.casefold()] = name
+    return classes, labels
+
+
+def _from_one_hot(stored: Stored, names: Sequence[str]) -> Encoded:
+    if stored.shape[0] < stored.shape[1]:
+        stored = Stored.of(stored.whole().T)
+    count, width = stored.shape
+    if names and len(names) != width:
+        raise InputError(f"There are {len(names)} class names for {width} one-hot columns; check --class-names.")
+    labels = []
+    for first in range(0, count, _ROWS_AT_ONCE):
+        rows = stored[first : first + _ROWS_AT_ONCE]
+        if (wrong := ((rows == 1).sum(axis=1) != 1) | ((rows != 0).sum(axis=1) != 1)).any():
+            raise InputError(
+                f"Row {first + wrong.argmax()} of the labels is not one-hot; give each row exactly one class."
+            )
+        labels.append(rows.argmax(axis=1))
+    return tuple(names or map(str, range(width))), np.concatenate(labels)
+
+
+def _from_integers(values: np.ndarray, names: Sequence[str]) -> Encoded:
+    if (wrong := ~np.isfinite(values) | (values != np.round(values))).any():
+        raise InputError(
+            f"The label of row {wrong.argmax()} is {values[wrong.argmax()]}, not a whole number; check --labels."
+        )
+    distinct, labels = np.unique(values, return_inverse=True)
+    if not names:
+        return tuple(f"{value:.0f}" for value in distinct), labels
+    # They count from 0, or from 1 as in MATLAB.
+    firsts = [first for first in (0, 1) if first <= distinct[0] and distinct[-1] < first + len(names)]
+    if len(firsts) != 1:
+        raise InputError(
+            f"Labels from {distinct[0]:g} to {distinct[-1]:g} do not show which of the {len(names)} class names each means; "
+            "store the names themselves as labels."
+        )
+    return tuple(names), values.astype(int) - firsts[0]
+
+
+def _from_text(values: np.ndarray, names: Sequence[str]) -> Encoded:
+    distinct, labels = np.unique(values, return_inverse=True)
+    if "" in distinct:
+        raise InputError(f"Row {np.argmax(values == '')} has an empty label; label it or remove it.")
+    classes = tuple(names or distinct.tolist())
+    order = {name: index for index, name in enumerate(classes)}
+    if stray := [name for name in distinct.tolist() if name not in order]:
+        raise InputError(f"The label {stray[0]!r} is not among the class names; add it, or check --class-names.")
+    return classes, np.array([order[name] for name in distinct])[labels]

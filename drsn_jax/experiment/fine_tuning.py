@@ -1,0 +1,28 @@
+"""Starting from a trained model, with new classes."""
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from drsn_jax.classifier import Classifier
+from drsn_jax.datasets.dataset import Dataset
+from drsn_jax.errors import InputError
+from drsn_jax.model_store import describe_classifier
+from drsn_jax.models.network import Variables
+
+
+def with_architecture_of(model: Classifier, config: ConfigDict) -> ConfigDict:
+    described = describe_classifier(model)
+    del described["network"]["num_classes"]
+    return ConfigDict(config.to_dict() | {part: described[part] for part in ("network", "preparation")}).lock()
+
+
+def inherited_variables(model: Classifier, fresh: Variables, dataset: Dataset) -> Variables:
+    """The model's weights, under a last layer for the data set's classes."""
+    if model.is_complex != dataset.is_complex:
+        knows, given = ("complex", "real") if model.is_complex else ("real", "complex")
+        raise InputError(f"The model to start from takes {knows} samples, and the data are {given}; choose another.")
+    inherited = {"batch_stats": {}, **jax.device_get(model.with_classes(dataset.classes).variables)}
+    if jax.tree.map(np.shape, inherited) != jax.tree.map(np.shape, fresh):
+        raise InputError("The network's settings differ from those of the model to start from; leave them as they are.")
+    return inherited

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import drsn_jax as drsn
+
+VALUES = np.round(np.random.default_rng(0).normal(size=(2, 12)), 3)
+
+
+def read(folder, text, **hints):
+    (folder / "table.csv").write_bytes(text.encode())
+    return drsn.read_recording(folder / "table.csv", **hints)
+
+
+@settings(max_examples=150)
+@given(
+    marks=st.sampled_from(
+        [(",", "."), (", ", "."), (";", ","), (";", "."), ("\t", "."), ("\t", ","), (" ", "."), (",", ",")]
+    ),
+    title=st.sampled_from([[], ["Capture 7"], ["Bench 2, probe x10", "", "2026-10-31"], ["# 12"]]),
+    header=st.sampled_from([None, ["time", "CH1", "CH2"], ["TIME(s)", "a", "b"]]),
+    start=st.sampled_from(["", "\ufeff"]),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+    empty_rows=st.booleans(),
+    trailing_mark=st.booleans(),
+    footer=st.sampled_from([[], [""], ["End of export"]]),
+)
+def test_every_way_of_saving_gives_the_same(
+    tmp_path_factory, marks, title, header, start, line_end, empty_rows, trailing_mark, footer
+):
+    separator, point = marks
+    quote = '"' * (separator == point)
+    rows = [
+        [f"{quote}{value:.3f}{quote}".replace(".", point) for value in (k / 1000, *VALUES[:, k])] for k in range(12)
+    ]
+    if empty_rows:
+        rows[5:5] = [[], ["", "", ""]]
+    lines = [separator.join(row + [""] * trailing_mark) for row in [header] * bool(header) + rows]
+    recording = read(tmp_path_factory.mktemp("csv"), start + line_end.join(title + lines + footer))
+    np.testing.assert_allclose(recording.samples, VALUES, rtol=1e-6)
+    assert recording.sample_rate_hz == 1000
+
+
+@pytest.mark.parametrize(
+    ("text", "samples", "rate"),
+    [
+        ("I,Q\n1,2\n3,-4\n", [[1 + 2j, 3 - 4j]], None),
+        ("q;Time (\u00b5s);i\n2;0;1\n-4;0,5;3\n", [[1 + 2j, 3 - 4j]], 2e6),
+        (",real,imag\n0,1,2\n1,3,4\n2,0,0\n3,0,1\n", [[1 + 2j, 3 + 4j, 0, 1j]], None),
+        ("t,V\nms,V\n0,5\n1,7\n2,6\n", [[5, 7, 6]], 1e3),
+        ("X,CH1,Start,Increment,\nSequence,Volt,-1e-7,5e-10\n0,3.5,\n1,2.5,\n", [[3.5, 2.5]], 2e9),
+        ("Sample rate (kHz),48\nlevel\n0.5\n0.25\n0.75\n", [[0.5, 0.25, 0.75]], 48e3),
+        (
+            "Record Length,3,,0.0,5,\nSample Interval,0.5,,0.5,7,\n,,,1.0,6,\n,,,1.5,6,\n,,,2.0,5,\n",
+            [[5, 7, 6, 6, 5]],
+            2,
+        ),
+        ("volts\n1,5\n2,25\n", [[1.5, 2.25]], None),
+        ("1,0625\n2,5\n", [[1.0625, 2.5]], None),
+        ("1,5\n7,-2\n3,4\n", [[1, 7, 3], [5, -2, 4]], None),
+        ("0.5,1.5\n0.25,2.5\n0.75,3.5\n0.5", [[0.5, 0.25, 0.75], [1.5, 2.5, 3.5]], None),
+        ("1\n2\n3\n4\n5\n", [[1, 2, 3, 4, 5]], None),
+    ],
+)
+def test_what_columns_mean(tmp_path, text, samples, rate):
+    recording = read(tmp_path, text)
+    assert (recording.samples.tolist(), recording.sample_rate_hz) == (samples, rate)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1,5\n2,25\n", "one number or two"),
+        ("a,b\n0.1,1\n0.2,oops\n0.5,1\n0.3,2\n", "Line 3"),
+        ("a,b\n0.1,\n0.2,3\n0.5,1\n0.3,2\n", "Line 2"),
+        ("a,b\n0.1,1\n0.2,3\n0.5,1\n0.3,\n", "Line 5"),
+        ("a\n0.1\nNaN\n0.3\n", "sample 1"),
+        ("time,a\n0,1.0\n1,2\n2,1\n9,1\n", "not evenly spaced"),
+        ("a,b\n1 V,2 V\n", "plain numbers"),
+        ("t,a,b\n0,1 V,2\n1,3 V,2\n2,1 V,3\n", "move the units"),
+    ],
+)
+def test_ambiguity_and_damage_are_named(tmp_path, text, cause):
+    with pytest.raises(drsn.InputError, match=cause):
+        read(tmp_path, text).samples  # noqa: B018
