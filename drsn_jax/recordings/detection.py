@@ -14,7 +14,7 @@ from drsn_jax.files.recording import Recording
 from drsn_jax.recordings import spectra
 from drsn_jax.recordings.measurement import Band, band_above, find_edges, measure_band
 from drsn_jax.recordings.repetition import repetition_intervals
-from drsn_jax.recordings.scan import COARSE, HOP, Scan, background, scan_block
+from drsn_jax.recordings.scan import COARSE, HOP, STEADY_RISE, Scan, background, scan_block
 
 BLOCK_SAMPLES = 2**19
 SHORTEST_RECORDING = 128
@@ -133,7 +133,7 @@ def _spans(scan: Scan, passband: float) -> Iterator[_Span]:
     for group in _touching(parts):
         start, stop = group[0].start, group[-1].stop
         band = group[0].band if len(group) == 1 else measure_band(read, start, stop, floor_at(start, stop))
-        is_swell_of_noise = band.high - band.low > 0.85 * whole_band and band.power < band.noise_power / 2
+        is_swell_of_noise = band.high - band.low > 0.75 * whole_band and band.power < 0.4 * band.noise_power
         if stop - start >= SHORTEST_PULSE and not is_swell_of_noise:
             yield _Span(start, stop, in_file_units(band))
     if scan.steady.any():
@@ -163,10 +163,12 @@ def _settled(spans: Sequence[_Span]) -> list[_Span]:
     return [*transients, *_joined(kept)]
 
 
-def _overlap(one: _Span, other: _Span) -> bool:
-    in_time = one.start <= other.stop and other.start <= one.stop
-    shared = min(one.band.high, other.band.high) - max(one.band.low, other.band.low)
-    return in_time and shared > (one.band.high - one.band.low) / 3
+def _overlap(span: _Span, steady: _Span) -> bool:
+    """Whether `span` lies mostly on the spectrum of `steady`, while that lasts."""
+    in_time = span.start <= steady.stop and steady.start <= span.stop
+    shared = min(span.band.high, steady.band.high) - max(span.band.low, steady.band.low)
+    on_skirt = span.band.floor_level > STEADY_RISE * steady.band.floor_level
+    return in_time and (on_skirt or shared > (span.band.high - span.band.low) / 3)
 
 
 def _joined(spans: Sequence[_Span]) -> list[_Span]:

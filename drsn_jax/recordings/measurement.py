@@ -20,13 +20,17 @@ Reader = Callable[[int, int], Samples]
 
 
 class Band(NamedTuple):
-    """The edges, in cycles per sample, that hold `OCCUPIED_SHARE` of a signal's power; that power, and the noise's."""
+    """The edges, in cycles per sample, that hold `OCCUPIED_SHARE` of a signal's power; that power, and the noise's.
+
+    `floor_level` is the median of the floor between the edges, on the scale of `noise_power`.
+    """
 
     low: float
     high: float
     power: float
     noise_power: float
     noise_in_band: float
+    floor_level: float
 
 
 def measure_band(read: Reader, start: int, stop: int, floor: Spectrum) -> Band:
@@ -66,7 +70,8 @@ def band_above(spectrum: Spectrum, noise: Spectrum, axis: Spectrum, frames: floa
     low, high = np.interp(total[-1] * (0.5 + np.array([-0.5, 0.5]) * OCCUPIED_SHARE), total, edges)
     inside = (edges[1:] >= low) & (edges[:-1] <= high)
     signal_power = max(excess.mean(), clear.mean() * OCCUPIED_SHARE, 1e-30)
-    return Band(*map(float, (low, high, signal_power, noise.mean() + 1e-14, (noise * inside).mean() + 1e-14)))
+    noise_powers = 1e-14 + np.array([noise.mean(), (noise * inside).mean(), np.median(noise[inside])])
+    return Band(*map(float, (low, high, signal_power, *noise_powers)))
 
 
 def find_edges(read: Reader, start: int, stop: int, bounds: tuple[int, int], floor: Spectrum) -> tuple[int, int]:

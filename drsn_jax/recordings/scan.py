@@ -47,6 +47,7 @@ class Scan:
 def scan_block(block: Samples, passband: float = 1.0) -> Scan:
     x, peak = spectra.without_offset(block)
     x, impulsive = spectra.limit_spikes(x)
+    x, limited_peak = spectra.over_peak(x)  # The first peak may have been a spike.
     least_share = _LIMITED_RANGE if impulsive else _DYNAMIC_RANGE
     used = {size: spectra.in_passband(size, np.iscomplexobj(x), passband) for size in (COARSE, FINE)}
     cells = {size: spectra.spectrogram(x, size) for size in (COARSE, FINE)}
@@ -81,7 +82,7 @@ def scan_block(block: Samples, passband: float = 1.0) -> Scan:
     if floor is None:
         floor = cells[COARSE].mean(axis=0) if loud.mean() < 0.5 else rough
     frames = max(np.count_nonzero(~loud) * COARSE // size, 1)
-    return Scan(x, peak, loud, floor, gain, _steady_bins(floor, size, used[size], frames))
+    return Scan(x, peak * limited_peak, loud, floor, gain, _steady_bins(floor, size, used[size], frames))
 
 
 def _typical_spectrum(cells: Cells, quiet: np.ndarray) -> Spectrum | None:

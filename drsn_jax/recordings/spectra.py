@@ -27,11 +27,16 @@ def power(x: Samples) -> Float[np.ndarray, " time"]:
     return np.square(np.abs(x))
 
 
-def without_offset(x: Samples) -> tuple[Samples, float]:
-    """`x` over its peak, less the receiver's DC offset: a median, which neither spikes nor bursts move far."""
+def over_peak(x: Samples) -> tuple[Samples, float]:
+    """`x` over its peak, and that peak. Squares then neither overflow nor vanish."""
     values = np.ascontiguousarray(x).view(np.float32)
     peak = max(float(values.max()), -float(values.min())) or 1.0
-    x = (values / np.float32(peak)).view(x.dtype)
+    return (values / np.float32(peak)).view(x.dtype), peak
+
+
+def without_offset(x: Samples) -> tuple[Samples, float]:
+    """`x` over its peak, less the receiver's DC offset: a median, which neither spikes nor bursts move far."""
+    x, peak = over_peak(x)
     width = min(len(x), 256)
     means = x[: len(x) - len(x) % width].reshape(-1, width).mean(axis=1)
     x -= np.median(means.real) + 1j * np.median(means.imag) if np.iscomplexobj(x) else np.median(means)
@@ -41,7 +46,7 @@ def without_offset(x: Samples) -> tuple[Samples, float]:
 def limit_spikes(x: Samples) -> tuple[Samples, bool]:
     """Limit samples that tower over the noise, unless their neighbours do so too, and say if the noise is impulsive."""
     squares = np.pad(power(x), (0, -len(x) % _NEIGHBOURHOOD), mode="symmetric").reshape(-1, _NEIGHBOURHOOD)
-    squares += 0.02 * np.median(squares[:: max(len(squares) // 128, 1)]) + 1e-14  # Coarse quantisation gives zeros.
+    squares += 0.02 * np.median(squares[:: max(len(squares) // 128, 1)]) or 1e-14  # Quantisation gives zeros.
     logs = np.log(squares).mean(axis=1)
     around, slow = np.pad(logs, 1, mode="edge"), slow_level(logs, 64)
     louder = np.maximum(around[:-2], around[2:])  # Its neighbour keeps a pulse's edge from passing for a spike.

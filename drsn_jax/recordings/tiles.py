@@ -13,7 +13,8 @@ from drsn_jax.recordings.spectra import Cells
 FALSE_ALARM_RATE = 1e-10  # For each sample and shape of tile, if the noise were Gaussian.
 LEAST_EXCESS = 0.25  # A real receiver's floor wanders, so a smaller rise never counts.
 
-_LEAST_TILES, _MOST_UNSTEADINESS, _NORMAL_5_TO_35 = 200, 2.5, 1.26
+_LEAST_TILES, _MOST_UNSTEADINESS = 200, 2.5
+_NORMAL_1_TO_12 = 1.15  # Standard deviations between those percentiles.
 
 # The correlation of the powers of neighbouring cells under a Hann window, across frequency and in time.
 _BIN_CORRELATION, _FRAME_CORRELATION = 0.47, 0.03
@@ -42,12 +43,12 @@ def loud_frames(whitened: Cells, taken: Bool[np.ndarray, " frame"], scale: Scale
     halves = np.einsum("cf,cfb->cb", free.astype(np.float32), whitened[: count * half].reshape(count, half, width))
     halves += half - free.sum(axis=1, keepdims=True, dtype=np.float32)
     sums = np.ascontiguousarray((halves[:-1] + halves[1:]).T)
-    totals = sums.sum(axis=0)
-    unsteadiness = _unsteadiness(totals[free[:-1].all(axis=1) & free[1:].all(axis=1)], scale.frames * width)
     floor_share = round(scale.frames / max(np.count_nonzero(~taken), scale.frames), 2)
-    hit, bins = totals > unsteadiness * _threshold(scale, width, width, floor_share), 2
+    totals = sums.sum(axis=0)
+    margin = _unsteadiness(totals[free[:-1].all(axis=1) & free[1:].all(axis=1)], scale.frames * width)
+    hit, bins = totals > margin * _threshold(scale, width, width, floor_share), 2
     while len(sums) > 1:
-        hit |= (sums[:-1] + sums[1:]).max(axis=0) > unsteadiness * _threshold(scale, bins, width, floor_share)
+        hit |= (sums[:-1] + sums[1:]).max(axis=0) > margin * _threshold(scale, bins, width, floor_share)
         sums, bins = sums[:-1:2] + sums[1::2], 2 * bins
     loud[: count * half] = np.repeat(np.append(hit, False) | np.append(False, hit), half)
     return loud
@@ -56,12 +57,12 @@ def loud_frames(whitened: Cells, taken: Bool[np.ndarray, " frame"], scale: Scale
 def _unsteadiness(totals: np.ndarray, cells: int) -> float:
     """How much to raise the thresholds where the noise's power varies more than Gaussian noise's would.
 
-    The spread is read below the median, where pulses do not reach.
+    The spread is read from the quietest tiles, where pulses do not reach. In Gaussian noise its square is 2 / cells.
     """
     if len(totals) < _LEAST_TILES:
         return 1.0
-    low, high = np.log(np.quantile(totals, [0.05, 0.35]) + 1e-20)
-    extra_variance = ((high - low) / _NORMAL_5_TO_35) ** 2 - 2.5 / cells
+    low, high = np.log(np.quantile(totals, [0.01, 0.12]) + 1e-20)
+    extra_variance = ((high - low) / _NORMAL_1_TO_12) ** 2 - 3.5 / cells
     return min(math.exp(6 * math.sqrt(max(extra_variance, 0))), _MOST_UNSTEADINESS)
 
 
