@@ -5,7 +5,6 @@ from ml_collections import ConfigDict
 from drsn_jax.config import base_config, with_overrides
 from drsn_jax.errors import look_up
 
-
 # Each variant takes one thing away, for the ablation in the model card.
 VARIANTS = {
     "": {},

@@ -37,8 +37,8 @@ class Classifier(flax.struct.PyTreeNode):
         temperature: Divides the logits, to calibrate confidence.
     """
 
-    network: Network = _static()
     variables: Variables
+    network: Network = _static()
     classes: tuple[str, ...] = _static()
     preparation: Preparation = _static()
     length: int = _static()
@@ -87,11 +87,10 @@ class Classifier(flax.struct.PyTreeNode):
         """The model choosing among some of its classes only. Their names may be in any letter case."""
         if not classes:
             return self
+        family: Any = self.family
         known = {name.casefold(): name for name in self.classes}
         chosen = tuple(dict.fromkeys(look_up(known, name.casefold(), "class") for name in classes))
-        return self.with_classes(chosen).replace(
-            family=self.family and dataclasses.replace(self.family, classes=chosen)
-        )  # type: ignore[type-var]
+        return self.with_classes(chosen).replace(family=family and dataclasses.replace(family, classes=chosen))
 
     def checked(self, rows: Rows) -> Rows:
         """Return `rows` if they are of the kind that this model knows."""

@@ -16,7 +16,7 @@ def wavelet_model():
         drsn.WindowCNN(3, filters=(4, 4, 8), dense=8, window=20),
         WaveletPreparation(wavelet="db2", levels=2),
     )
-    return drsn.Classifier(network, random_variables(network, noise(1, 64, 2)), ("c", "a", "b"), preparation, 64, True)
+    return drsn.Classifier(random_variables(network, noise(1, 64, 2)), network, ("c", "a", "b"), preparation, 64, True)
 
 
 def pulses(count):

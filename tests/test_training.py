@@ -48,7 +48,7 @@ def test_a_step_has_the_twins_gradients_and_statistics_on_any_device_count(devic
     ((state, totals),) = one_step(jax.devices("cpu")[:device_count], [BATCHES])
     assert_close(jax.tree.map(np.subtract, variables["params"], state.variables["params"]), gradients, 2e-5)
     assert_close(state.variables["batch_stats"], statistics["batch_stats"], 2e-5)
-    assert (totals.count, totals.loss / 16) == (16, pytest.approx(float(expected_loss), rel=1e-4))
+    assert (totals.examples, totals.loss / 16) == (16, pytest.approx(float(expected_loss), rel=1e-4))
 
 
 @pytest.mark.parametrize("device_count", [1, 2], ids=["vmap", "one per device"])
@@ -65,7 +65,7 @@ def test_validation_ignores_padding():
         trainer.validate(trainer.place([variables]), trainer.place_batches([Batches(BATCHES.inputs, labels)]))
     )
     logits = jax.jit(NETWORK.apply)(variables, BATCHES.inputs[0, :5])
-    assert totals.count == 5
+    assert totals.examples == 5
     assert totals.correct == np.sum(logits.argmax(axis=1) == labels[0, :5])
     assert_close(totals.loss, optax.softmax_cross_entropy_with_integer_labels(logits, labels[0, :5]).sum(), 2e-3)
 

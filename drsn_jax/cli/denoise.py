@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 
 from drsn_jax.cli import options as shared
@@ -9,7 +10,7 @@ from drsn_jax.cli.reading import add_reading_arguments, open_recording
 from drsn_jax.cli.runtime import start_jax
 from drsn_jax.outputs import refuse_existing, refuse_input
 
-_SETTINGS = {
+_SETTINGS: dict[str, tuple[Callable[[str], object], str]] = {
     "wavelet": (str, "haar, db1 to db38, sym2 to sym20 or coif1 to coif17 (default: db9)"),
     "level": (shared.positive, "default: 7, or as many as the length allows"),
     "rule": (str, "heuristic (default), sure, minimax or fixed"),

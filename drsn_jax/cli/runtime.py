@@ -1,7 +1,10 @@
 """The JAX settings that the command makes. The library makes none."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
+
+_NARROW_CHANNELS = 16
 
 
 def start_jax(*, runs_at_once: int = 1) -> None:
@@ -15,6 +18,16 @@ def start_jax(*, runs_at_once: int = 1) -> None:
     chosen = "JAX_NUM_CPU_DEVICES" in os.environ or "device_count" in os.environ.get("XLA_FLAGS", "")
     if min(runs_at_once, cores) > 1 and not chosen:
         jax.config.update("jax_num_cpu_devices", min(runs_at_once, cores))
+
+
+def suit_threads_to(stages: Sequence[int]) -> None:
+    """Give a narrow network one CPU thread. This must come before JAX's first computation.
+
+    Its step is a thousand operations of microseconds each. Passing them between cores gains a fifth if the cores share
+    a cache, and doubles the time if they do not.
+    """
+    if stages and max(stages) <= _NARROW_CHANNELS:
+        os.environ.setdefault("PJRT_NPROC", "1")
 
 
 def _private_cache() -> Path | None:

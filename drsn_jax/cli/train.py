@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from drsn_jax.cli import options as shared
-from drsn_jax.cli.runtime import start_jax
+from drsn_jax.cli.runtime import start_jax, suit_threads_to
 
 # Flags that stand for keys of `config.files`.
 _FILE_FLAGS = {
@@ -53,6 +53,7 @@ def run(options: argparse.Namespace) -> None:
         rows = [[str(folder.path), percent(folder.scores.overall, 2)] for folder in train_together(configs)]
         print_table(Table("Each run has its own report.html", ["run", "test accuracy, %"], rows))
         return
+    suit_threads_to(config.network.get("stages", ()))
     (folder,) = train_together({options.workdir or default_workdir: config})
     print_table(accuracy_table(folder.scores))
     print(f"Test accuracy {folder.scores.overall:.2%}. Report: {folder.path / 'report.html'}")

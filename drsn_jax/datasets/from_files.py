@@ -89,7 +89,7 @@ def augmented(key: PRNGKeyArray, signals: Inexact[Array, "row time"]) -> Inexact
     """Only what a receiver does not control: where the cut falls, and the carrier's phase."""
     shift_key, phase_key = jax.random.split(key)
     most = int(LARGEST_SHIFT * signals.shape[1])
-    shifted = jax.vmap(jnp.roll)(signals, jax.random.randint(shift_key, len(signals), -most, most + 1))
+    shifted = jax.vmap(jnp.roll)(signals, jax.random.randint(shift_key, (len(signals),), -most, most + 1))
     return shifted * phasor(jax.random.uniform(phase_key, (len(signals), 1))) if jnp.iscomplexobj(signals) else shifted
 
 

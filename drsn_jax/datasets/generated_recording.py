@@ -20,9 +20,9 @@ _SAMPLES_AT_ONCE = 2**19
 def generate_recording(
     key: PRNGKeyArray, family: Family, *, count: int, noise: str = "gaussian", snr_db: float = 10.0, interval: int = 0
 ) -> Recording:
-    """A regular train of `count` signals of each class in turn, with their annotations. Samples are made as they are read.
+    """A regular train of `count` signals of each class in turn, with annotations. Samples are made when read.
 
-    Each signal sits in the middle of its `interval` samples, by default four times its length. The noise has unit power.
+    Each signal sits in the middle of its `interval` samples, by default four lengths. The noise has unit power.
     """
     noise_shares(noise)
     signal = signal_shape(family)

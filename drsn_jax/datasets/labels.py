@@ -74,7 +74,7 @@ def _from_integers(values: np.ndarray, names: Sequence[str]) -> Encoded:
     firsts = [first for first in (0, 1) if first <= distinct[0] and distinct[-1] < first + len(names)]
     if len(firsts) != 1:
         raise InputError(
-            f"Labels from {distinct[0]:g} to {distinct[-1]:g} do not show which of the {len(names)} class names each means; "
+            f"Labels from {distinct[0]:g} to {distinct[-1]:g} do not fit {len(names)} class names in just one way; "
             "store the names themselves as labels."
         )
     return tuple(names), values.astype(int) - firsts[0]

@@ -123,9 +123,7 @@ def _grid(turns: Tone, ranges: dict[str, Uniform | Coins], step_turns: float) ->
     flips = [dict(zip(axes, bits, strict=True)) for bits in itertools.product(*axes.values())]
     for name, span in ranges.items():
         if isinstance(span, Uniform):
-            effect = max(
-                np.std(np.subtract(*(turns(flip | {name: np.float32(end)}) for end in span))) for flip in flips
-            )
+            effect = max(np.std(turns(flip | {name: span.high}) - turns(flip | {name: span.low})) for flip in flips)
             steps = max(math.ceil(effect / step_turns), 1)
             axes[name] = span.low + (span.high - span.low) * (np.arange(steps, dtype=np.float32) + 0.5) / steps
     return dict(zip(axes, (axis.ravel() for axis in np.meshgrid(*axes.values())), strict=True))

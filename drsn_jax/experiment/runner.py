@@ -62,7 +62,7 @@ def train_together(configs: Mapping[Path, ConfigDict], *, reports: bool = True) 
     folders = [RunFolder(Path(path)) for path in configs]
     for folder, config in zip(folders, configs.values(), strict=True):
         folder.refuse_other_run(config)
-    waiting = collections.defaultdict(collections.deque[tuple[Plan, RunFolder]])
+    waiting: dict[object, collections.deque[tuple[Plan, RunFolder]]] = collections.defaultdict(collections.deque)
     for folder, config in zip(folders, configs.values(), strict=True):
         if not folder.finished:
             plan = make_plan(config)

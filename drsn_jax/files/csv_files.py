@@ -93,7 +93,7 @@ def _stated_rate(header: list[list[str]]) -> float | None:
                 number = re.fullmatch(r"[^\d]*?[:=\s]?(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?) ?([^\d]*)", text.lower())
                 if number and (value := float(number[1].replace(",", "."))) > 0:
                     units = _split(f"{number[2]} {name}")
-                    if setting.re is _STEP_SETTING:
+                    if _STEP_SETTING.search(name):
                         return float(
                             f"{1 / value / next((_SECONDS[unit] for unit in units if unit in _SECONDS), 1):.7g}"
                         )

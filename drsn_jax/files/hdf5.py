@@ -31,7 +31,7 @@ def open_hdf5(path: Path) -> dict[str, Stored]:
 
 
 def _views(path: Path, name: str, dataset: Any) -> Iterator[tuple[str, Stored]]:
-    fields = dataset.dtype.names or ()
+    fields: list[str] = list(dataset.dtype.names or ())
 
     def read(index: tuple[slice, ...], field: str | None = None) -> np.ndarray:
         with reading(path, "an HDF5 file"):

@@ -52,6 +52,8 @@ def _recovered(recording: Recording, path: Path, info: Any, offset: int, frame_b
     def fetch(start: int, stop: int) -> np.ndarray:
         with reading(path, "a WAV file"):
             raw = np.fromfile(path, np.uint8, (stop - start) * frame_bytes, offset=offset + start * frame_bytes)
-            return soundfile.read(io.BytesIO(raw.tobytes()), format="RAW", dtype="float32", always_2d=True, **layout)[0].T
+            return soundfile.read(io.BytesIO(raw.tobytes()), format="RAW", dtype="float32", always_2d=True, **layout)[
+                0
+            ].T
 
     return dataclasses.replace(recording, fetch=fetch, length=(path.stat().st_size - offset) // frame_bytes)

@@ -28,8 +28,8 @@ def classify_rows(
         stored, sample_rate_hz = file.arrays[name], sample_rate_hz or file.sample_rate_hz
     if sample_rate_hz and model.sample_rate_hz and not math.isclose(sample_rate_hz, model.sample_rate_hz, rel_tol=1e-3):
         raise InputError(
-            f"This model is tied to a rate of {model.sample_rate_hz:,.10g} Hz, and {path} has {sample_rate_hz:,.10g} Hz; "
-            "resample its rows, or choose another model."
+            f"This model is tied to a rate of {model.sample_rate_hz:,.10g} Hz, "
+            f"and {path} has {sample_rate_hz:,.10g} Hz; resample its rows, or choose another model."
         )
     if not stored.size:
         raise InputError(f"{name} in {path} holds no samples.")

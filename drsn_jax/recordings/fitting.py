@@ -71,7 +71,7 @@ def _row(
         return zero_filled(x if model.is_complex else x - x.mean(), model.length)
     import scipy.signal
 
-    first = max(start - math.ceil(_FILTER_REACH * max(1 / ratio, 1)), 0)
+    first = max(start - math.ceil(_FILTER_REACH * max(float(1 / ratio), 1)), 0)
     x = recording.read(first, stop + start - first)[channel]
     x = x if recording.is_complex else x - x.mean()
     if model.is_complex and not recording.is_complex:

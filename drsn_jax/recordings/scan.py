@@ -55,17 +55,22 @@ def scan_block(block: Samples, passband: float = 1.0) -> Scan:
     cells[COARSE] /= gain[:, None]
     cells[FINE] /= _for_frames(gain, FINE, len(cells[FINE])).mean(axis=1, keepdims=True)
 
+    def touched(size: int, loud: Mask) -> Mask:
+        return _for_frames(loud, size, len(cells[size])).max(axis=1)
+
     def quiet_floor(size: int, loud: Mask) -> Spectrum | None:
-        return _typical_spectrum(cells[size], np.flatnonzero(~_for_frames(loud, size, len(cells[size])).any(axis=1)))
+        return _typical_spectrum(cells[size], np.flatnonzero(~touched(size, loud)))
 
     def search(floors: dict[int, Spectrum | None], scales: tuple[Scale, ...]) -> Mask:
         whitened = {
-            size: _whitened(cells[size], floor, used[size], least_share) for size, floor in floors.items() if floor is not None
+            size: _whitened(cells[size], floor, used[size], least_share)
+            for size, floor in floors.items()
+            if floor is not None
         }
         loud = np.zeros(len(gain), bool)
         for scale in scales:
             if (size := scale.size) in whitened:
-                hits = loud_frames(whitened[size], _for_frames(loud, size, len(cells[size])).any(axis=1), scale)
+                hits = loud_frames(whitened[size], touched(size, loud), scale)
                 hops = np.pad(np.repeat(hits, size // COARSE), (size // COARSE // 2, 0))[: len(loud)]
                 loud[: len(hops)] |= hops
         return loud
@@ -81,7 +86,7 @@ def scan_block(block: Samples, passband: float = 1.0) -> Scan:
     size, floor = next(((s, f) for s in (FINE, COARSE) if (f := quiet_floor(s, loud)) is not None), (COARSE, None))
     if floor is None:
         floor = cells[COARSE].mean(axis=0) if loud.mean() < 0.5 else rough
-    frames = max(np.count_nonzero(~loud) * COARSE // size, 1)
+    frames = max(int(np.sum(~loud)) * COARSE // size, 1)
     return Scan(x, peak * limited_peak, loud, floor, gain, _steady_bins(floor, size, used[size], frames))
 
 

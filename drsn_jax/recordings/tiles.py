@@ -43,7 +43,7 @@ def loud_frames(whitened: Cells, taken: Bool[np.ndarray, " frame"], scale: Scale
     halves = np.einsum("cf,cfb->cb", free.astype(np.float32), whitened[: count * half].reshape(count, half, width))
     halves += half - free.sum(axis=1, keepdims=True, dtype=np.float32)
     sums = np.ascontiguousarray((halves[:-1] + halves[1:]).T)
-    floor_share = round(scale.frames / max(np.count_nonzero(~taken), scale.frames), 2)
+    floor_share = round(scale.frames / max(int(np.sum(~taken)), scale.frames), 2)
     totals = sums.sum(axis=0)
     margin = _unsteadiness(totals[free[:-1].all(axis=1) & free[1:].all(axis=1)], scale.frames * width)
     hit, bins = totals > margin * _threshold(scale, width, width, floor_share), 2

@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 
 from drsn_jax.files.recording import Recording
 from drsn_jax.recordings.pulse import Pulse
-from drsn_jax.report.page import Picture, render_page
+from drsn_jax.report.page import Block, Picture, render_page
 from drsn_jax.report.pulse_table import pulse_table
 from drsn_jax.report.signal_figures import label_frequency, label_time
 from drsn_jax.report.style import panels, styled
@@ -28,7 +28,7 @@ def recording_page(recording: Recording, image: Decibels, pulses: Sequence[Pulse
     if len(pulses) > MOST_LISTED:
         table = table._replace(title=f"The first {table.title}; --csv writes all {len(pulses):,}")
     caption = "Each box spans a signal's duration and the band that holds 95% of its power."
-    blocks = [
+    blocks: list[Block] = [
         Picture(boxed_spectrogram(recording, image, pulses), caption),
         Table("", ["label", "signals"], [[name, str(n)] for name, n in counts]),
         table,

@@ -31,9 +31,7 @@ def run_page(
         )
         yield Heading("Accuracy")
         if np.isfinite(scores.snr_db).sum() > 1:
-            yield Picture(
-                accuracy_by_class({"": scores}, limit and {"": limit}), "Test accuracy against SNR, by class."
-            )
+            yield Picture(accuracy_by_class({"": scores}, {"": limit}), "Test accuracy against SNR, by class.")
         yield accuracy_table(scores)
         yield Picture(confusion_matrix(scores), "The confusion matrix of the whole test set.")
         yield Heading("Training")

@@ -31,7 +31,7 @@ class Coins(NamedTuple):
 
 def draw_parameters(key: PRNGKeyArray, ranges: Mapping[str, Uniform]) -> Parameters:
     """One value from each range, all from one draw, which compiles and runs sooner than many."""
-    shares = jax.random.uniform(key, len(ranges))
+    shares = jax.random.uniform(key, (len(ranges),))
     return {name: low + (high - low) * share for (name, (low, high)), share in zip(ranges.items(), shares, strict=True)}
 
 

@@ -66,12 +66,12 @@ def modulate(key: PRNGKeyArray, name: str, t: Time, symbol_count: int) -> tuple[
     look_up(dict.fromkeys(MODULATION_CLASSES), name, "modulation")
     content_key, setting_key = jax.random.split(key)
     if name in CONSTELLATIONS:
-        symbols = jax.random.randint(content_key, symbol_count, 0, len(CONSTELLATIONS[name]))
+        symbols = jax.random.randint(content_key, (symbol_count,), 0, len(CONSTELLATIONS[name]))
         roll_off = Uniform(0.25, 0.5).draw(setting_key)
         signal = modulators.linear(jnp.asarray(CONSTELLATIONS[name])[symbols], t, roll_off)
         return signal, {"symbols": symbols, "roll_off": roll_off}
     if name in FSK_TONES:
-        symbols = jax.random.randint(content_key, symbol_count, 0, FSK_TONES[name])
+        symbols = jax.random.randint(content_key, (symbol_count,), 0, FSK_TONES[name])
         spacing = Uniform(0.5, 1).draw(setting_key)
         signal = phasor(modulators.fsk_turns(spacing * (symbols - (FSK_TONES[name] - 1) / 2), t))
         return signal, {"symbols": symbols, "modulation_index": spacing}

@@ -41,7 +41,7 @@ def restore_checkpoint(folder: Path, fresh: Progress) -> Progress:
     for path in _newest_first(folder):
         arrays = _read(path, _as_tree(fresh))
         if arrays is not None:
-            optimizer_state = jax.tree.structure(fresh.state.optimizer_state).unflatten(arrays["optimizer"])
+            optimizer_state = jax.tree.unflatten(jax.tree.structure(fresh.state.optimizer_state), arrays["optimizer"])
             return Progress(TrainState(arrays["variables"], optimizer_state), arrays["best"], arrays["history"])
         aside = path.with_name(f"{path.name}-damaged-{len(list(folder.iterdir()))}")
         _log.warning(

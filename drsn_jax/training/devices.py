@@ -51,7 +51,7 @@ class CompiledTrainer:
         """Undo `place`. The NumPy arrays are copies, which outlive the donated buffers."""
         whole = self._gather(tree) if jax.process_count() > 1 else tree
         leaves, structure = jax.tree.flatten(jax.tree.map(np.array, jax.device_get(whole)))
-        return [structure.unflatten(run) for run in zip(*leaves, strict=True)]
+        return [jax.tree.unflatten(structure, run) for run in zip(*leaves, strict=True)]
 
 
 def _for_each_run(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -53,7 +53,7 @@ class Totals(NamedTuple):
 
     loss: Float[Array, ""]
     correct: Int[Array, ""]
-    count: Int[Array, ""]
+    examples: Int[Array, ""]
 
 
 def initial_state(recipe: Recipe, key: PRNGKeyArray, inputs: jax.ShapeDtypeStruct) -> TrainState:

@@ -28,7 +28,7 @@ def sparse_filter(
     shifts: int = SHIFTS,
 ) -> Samples:
     """With a soft `shrink`, minimise half the squared error plus each detail band's threshold times its L1 norm."""
-    # The transform is orthogonal only where it is periodic and the length halves evenly; mirrored margins hide the seam.
+    # The transform is orthogonal only where it is periodic and the length halves evenly. Margins hide the seam.
     length, margin = x.shape[-1], min(x.shape[-1], 4 << level)
     padding = [(0, 0)] * (x.ndim - 1) + [(margin, margin + -(length + 2 * margin) % (1 << level))]
     target = jnp.pad(x, padding, mode="symmetric")

@@ -1,0 +1,142 @@
+"""Each case sets something up and returns the work to time. It runs in a process of its own."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from benchmarks.twins import in_numpy
+
+if TYPE_CHECKING:
+    from drsn_jax.classifier import Classifier
+
+Work = Callable[[], object]
+
+SWEEP_SNR_DB = np.arange(-8, 5, 2)
+
+
+def _paper_split() -> tuple[tuple[np.ndarray, ...], ...]:
+    return tuple(in_numpy.noisy_pulses(np.random.default_rng(count), count, -2) for count in (1680, 420))
+
+
+def _rows(count: int, length: int = 512) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    return np.sin(np.arange(length, dtype=np.float32) / 9) + rng.standard_normal((count, length), np.float32)
+
+
+def _untrained_drsn() -> "Classifier":
+    from drsn_jax.config import load_config
+    from drsn_jax.experiment.plan import make_plan
+
+    plan = make_plan(load_config("gaussian"))
+    return plan.classifier(plan.start())
+
+
+def our_epoch(config: str, *, as_command: bool = True, runs: int = 1, devices: int = 1) -> Work:
+    """One epoch of each of `runs` seeds, with validation, on the threads that `drsn train` or `drsn.train` uses."""
+    import jax
+
+    from drsn_jax.cli.runtime import suit_threads_to
+    from drsn_jax.config import load_config
+    from drsn_jax.experiment.plan import make_plan
+    from drsn_jax.training.loop import Run, train_epochs
+
+    jax.config.update("jax_num_cpu_devices", devices)
+    if as_command and runs == 1:
+        suit_threads_to(load_config(config).network.get("stages", ()))
+    plans = [make_plan(load_config(config, {"seed": seed})) for seed in range(runs)]
+    return train_epochs(plans[0].recipe, [Run(plan.train_key, plan.feed, plan.start()) for plan in plans]).__next__
+
+
+def torch_epoch(*, compiled: bool, threads: int) -> Work:
+    from benchmarks.twins import in_torch
+
+    in_torch.torch.set_num_threads(threads)
+    return in_torch.epoch(*_paper_split(), compiled)
+
+
+def keras_epoch(*, xla: bool) -> Work:
+    from benchmarks.twins import in_keras
+
+    return in_keras.epoch(*_paper_split(), xla)
+
+
+def our_prediction(count: int, model: str = "") -> Work:
+    import drsn_jax as drsn
+
+    return functools.partial((drsn.load_classifier(model) if model else _untrained_drsn()).predict, _rows(count))
+
+
+def torch_prediction(count: int) -> Work:
+    from benchmarks.twins import in_torch
+
+    return functools.partial(in_torch.predictor(min(count, 256)), _rows(count))
+
+
+def keras_prediction(count: int) -> Work:
+    from benchmarks.twins import in_keras
+
+    return functools.partial(in_keras.predictor(min(count, 256)), _rows(count))
+
+
+def our_sweep(count: int) -> Work:
+    import jax
+
+    import drsn_jax as drsn
+
+    return functools.partial(drsn.snr_sweep, jax.random.key(0), _untrained_drsn(), snr_db=SWEEP_SNR_DB, count=count)
+
+
+def looped_sweep(count: int) -> Work:
+    """A Python loop over the SNRs, with each part compiled."""
+    import jax
+
+    import drsn_jax as drsn
+
+    model, labels, add_noise = _untrained_drsn(), np.arange(7 * count) % 7, jax.jit(drsn.add_noise, static_argnums=2)
+
+    def accuracy(index: int) -> float:
+        clean_key, noise_key = jax.random.split(jax.random.key(index))
+        noisy = add_noise(noise_key, drsn.radar_pulses(clean_key, labels), "gaussian", SWEEP_SNR_DB[index])
+        return float(np.mean(model.predict(noisy).argmax(axis=1) == labels))
+
+    return lambda: [accuracy(index) for index in range(len(SWEEP_SNR_DB))]
+
+
+def torch_sweep(count: int) -> Work:
+    from benchmarks.twins import in_torch
+
+    predict, rng = in_torch.predictor(256), np.random.default_rng(0)
+
+    def accuracy(snr_db: float) -> float:
+        noisy, labels = in_numpy.noisy_pulses(rng, count, snr_db)
+        return float(np.mean(predict(noisy).argmax(axis=1) == labels))
+
+    return lambda: [accuracy(snr_db) for snr_db in SWEEP_SNR_DB]
+
+
+def our_generation(per_class: int) -> Work:
+    import jax
+
+    from drsn_jax.datasets.synthetic import draw_grid
+    from drsn_jax.signals.pulses import RadarPulses
+
+    return lambda: jax.block_until_ready(
+        draw_grid(jax.random.key(0), RadarPulses(), ("gaussian",), np.zeros(1), per_class)
+    )
+
+
+def numpy_generation(per_class: int) -> Work:
+    return functools.partial(in_numpy.noisy_pulses, np.random.default_rng(0), per_class, 0)
+
+
+def our_denoising(count: int, length: int, rule: str) -> Work:
+    from drsn_jax.wavelets import denoise
+
+    x = _rows(count, length)
+    return lambda: np.asarray(denoise(x, "db9", 7, rule=rule))
+
+
+def pywavelets_denoising(count: int, length: int, rule: str) -> Work:
+    return functools.partial(in_numpy.denoise, _rows(count, length), rule)
