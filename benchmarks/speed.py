@@ -91,9 +91,8 @@ def main() -> None:
     groups = parser.parse_args().groups or list(GROUPS)
     if unknown := set(groups) - GROUPS.keys():
         parser.error(f"no group {min(unknown)}")
-    print(
-        "| Work | By | Seconds | Against the first | With start-up, s | Peak MB |\n| --- | --- | --: | --: | --: | --: |"
-    )
+    print("| Work | By | Seconds | Against the first | With start-up, s | Peak MB |")
+    print("| --- | --- | --: | --: | --: | --: |")
     for title, comparison in (item for group in groups for item in GROUPS[group].items()):
         ours = None
         for name, case in comparison.items():

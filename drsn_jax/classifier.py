@@ -1,6 +1,5 @@
 """A network with its weights, class names and input preparation, used as one."""
 
-import concurrent.futures
 import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,6 +15,7 @@ from drsn_jax.models.network import Inspection, Network, Variables
 from drsn_jax.preparation import Channels, Preparation, as_channels
 from drsn_jax.rows import Rows, as_rows
 from drsn_jax.signals.family import Family
+from drsn_jax.threads import map_in_threads
 
 # The network sees about this many samples at once, which keeps its activations in a CPU's cache.
 _BLOCK_SAMPLES = 2**16
@@ -71,9 +71,7 @@ class Classifier(flax.struct.PyTreeNode):
 
         if len(rows) <= size:
             return part(0)[: len(rows)]
-        # One call leaves a second core idle.
-        with concurrent.futures.ThreadPoolExecutor(2) as pool:
-            return np.concatenate(list(pool.map(part, range(0, len(rows), size))))[: len(rows)]
+        return np.concatenate(list(map_in_threads(part, range(0, len(rows), size))))[: len(rows)]
 
     def with_classes(self, classes: Sequence[str]) -> "Classifier":
         """The same model under a last layer for `classes`. One that it knew keeps its weights; a new one gets zeros."""

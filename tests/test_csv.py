@@ -75,6 +75,7 @@ def test_what_columns_mean(tmp_path, text, samples, rate):
         ("a,b\n0.1,1\n0.2,oops\n0.5,1\n0.3,2\n", "Line 3"),
         ("a,b\n0.1,\n0.2,3\n0.5,1\n0.3,2\n", "Line 2"),
         ("a,b\n0.1,1\n0.2,3\n0.5,1\n0.3,\n", "Line 5"),
+        ("t,b\nn/a,1\n0.2,3\n0.3,1\n0.4,2\n", "Line 2"),
         ("a\n0.1\nNaN\n0.3\n", "sample 1"),
         ("time,a\n0,1.0\n1,2\n2,1\n9,1\n", "not evenly spaced"),
         ("a,b\n1 V,2 V\n", "plain numbers"),

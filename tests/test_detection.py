@@ -89,6 +89,14 @@ def test_a_dense_train_keeps_its_pulses_apart(on, off, snr_db):
     np.testing.assert_allclose(spans(x), truth, atol=12)
 
 
+def test_a_long_burst_that_fills_the_band_is_not_taken_for_the_floor():
+    x = hiss(300_000)
+    x[100_000:160_000] += 3 * np.random.default_rng(1).choice([1, -1], 60_000)
+    (found,) = drsn.detect(drsn.Recording.of(x))
+    assert (found.start, found.stop) == pytest.approx((100_000, 160_000), abs=20)
+    assert found.snr_db == pytest.approx(9.5, abs=0.5)
+
+
 def test_silence_holds_nothing_and_a_clean_pulse_in_it_is_found():
     assert not spans(np.zeros(5000))
     assert not spans(np.full(5000, 3 + 1j))

@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from drsn_jax.threads import core_count
+
 _NARROW_CHANNELS = 16
 
 
@@ -14,7 +16,7 @@ def start_jax(*, runs_at_once: int = 1) -> None:
     if jax.config.jax_compilation_cache_dir is None and (folder := _private_cache()):  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = core_count()
     chosen = "JAX_NUM_CPU_DEVICES" in os.environ or "device_count" in os.environ.get("XLA_FLAGS", "")
     if min(runs_at_once, cores) > 1 and not chosen:
         jax.config.update("jax_num_cpu_devices", min(runs_at_once, cores))

@@ -1,6 +1,5 @@
 """Accuracy against SNR, on fresh signals, as one compiled program."""
 
-import concurrent.futures
 import functools
 from collections.abc import Mapping, Sequence
 
@@ -14,11 +13,13 @@ from drsn_jax.errors import InputError
 from drsn_jax.evaluation.scores import Scores
 from drsn_jax.noise import add_noise, noise_shares
 from drsn_jax.signals.family import Family, draw_every_class
+from drsn_jax.threads import map_in_threads
 
 MAX_SNRS = 1000
 MAX_COUNT = 10**8
 
 _SAMPLES_PER_ROUND = 2**19
+_PIECES = 16  # The rounds are shared out in so many calls, since one call leaves all cores but one idle.
 
 
 def snr_sweep(
@@ -39,11 +40,13 @@ def snr_sweep(
     shares = tuple(noise_shares(noise).items())
     per_round = max(_SAMPLES_PER_ROUND // (len(snrs) * len(family.classes) * model.length), 1)
 
-    def half(key: PRNGKeyArray, count: int) -> np.ndarray:
-        return np.asarray(_confusion(key, model, snrs, count, shares, per_round))
+    rounds = -(-count // per_round)
 
-    with concurrent.futures.ThreadPoolExecutor(2) as pool:  # One call leaves a second core idle.
-        confusion = np.sum(list(pool.map(half, jax.random.split(key), (count // 2, count - count // 2))), axis=0)
+    def some_rounds(first: int) -> np.ndarray:
+        return np.asarray(_confusion(key, model, snrs, count, first, min(first + step, rounds), shares, per_round))
+
+    step = -(-rounds // _PIECES)
+    confusion = np.sum(list(map_in_threads(some_rounds, range(0, rounds, step))), axis=0)
     return Scores(model.classes, snrs, confusion)
 
 
@@ -85,6 +88,8 @@ def _confusion(
     model: Classifier,
     snr_db: Float[Array, " snr"],
     count: Int[Array, ""],
+    first_round: Int[Array, ""],
+    end_round: Int[Array, ""],
     shares: tuple[tuple[str, float], ...],
     per_round: int,
 ) -> Int[Array, "snr true predicted"]:
@@ -102,4 +107,4 @@ def _confusion(
         counted = index * per_round + jnp.arange(per_round) < count
         return confusion + jax.nn.one_hot(jnp.where(counted, answers, -1), classes, dtype=int).sum(axis=2)
 
-    return jax.lax.fori_loop(0, -(-count // per_round), add_round, jnp.zeros((len(snr_db), classes, classes), int))
+    return jax.lax.fori_loop(first_round, end_round, add_round, jnp.zeros((len(snr_db), classes, classes), int))

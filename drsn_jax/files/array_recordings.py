@@ -9,6 +9,7 @@ from drsn_jax.errors import InputError
 from drsn_jax.files.arrays import ArrayFile
 from drsn_jax.files.recording import Hints, Recording
 from drsn_jax.files.stored import Stored
+from drsn_jax.rows import first_non_finite
 
 TIME_NAMES = ("t", "time", "times", "time_s")
 CENTRE_NAMES = (
@@ -49,6 +50,8 @@ def read_array_recording(path: Path, hints: Hints) -> Recording:
 
 def rate_from_times(seconds: np.ndarray, where: str) -> float:
     """From the whole span, because single steps are rounded."""
+    if (position := first_non_finite(seconds)) is not None:
+        raise InputError(f"The time of sample {position[0]} of {where} is {seconds[position]}; repair it.")
     step = (float(seconds[-1]) - float(seconds[0])) / (len(seconds) - 1)
     uneven = ~(np.abs(np.diff(seconds) - step) < step / 2)
     if uneven.any():

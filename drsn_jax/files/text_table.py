@@ -56,10 +56,18 @@ def read_table(path: Path) -> TextTable:
             if is_data(line) or (line.endswith("\n") and columns[0] in _numeric_columns(line, separator)):
                 last = number
                 break
-        above = [(number, line) for number, line in head if number < first][-1:]
-        if above and columns[0] in _numeric_columns(above[0][1], separator) and len(header[-1]) > columns[-1]:
-            first = above[0][0]  # It starts like data, so it is a damaged row and not a header.
+        if header and _is_damaged_row(header[-1], columns):
+            first = head[len(header) - 1][0]
         return TextTable(header, columns, _numbers(path, separator, columns, first, last))
+
+
+def _is_damaged_row(cells: list[str], columns: list[int]) -> bool:
+    """Whether a line just above the data is one of its rows with a bad cell, and not a header or a setting."""
+    if len(cells) <= columns[-1] or not any(_NUMBER.fullmatch(cells[column]) for column in columns):
+        return False
+    leading = cells[columns[0]]
+    counts_columns = not leading and cells[1:] == [str(k) for k in range(len(cells) - 1)]  # As pandas names them.
+    return not counts_columns and bool(re.search(r"^$|^#[A-Z]|^n/?a$|\d$", leading))
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -95,9 +103,10 @@ def _layout(path: Path, head: list[str], tail: list[str]) -> tuple[str | None, l
         raise InputError(
             f"{path} has no columns of plain numbers; save it as CSV in UTF-8, without units in the cells."
         )
-    cells = [cell for row in rows[:-1] or rows for cell in _cells(row, separator)[min(map(min, patterns)) :]]
-    if (with_unit := next(filter(_WITH_UNIT.fullmatch, cells), None)) is not None:
-        raise InputError(f"{path} has cells such as {with_unit!r}; move the units to the header.")
+    # Settings with units may stand beside the first rows, but a whole column of such cells holds data.
+    for cells in zip(*(_cells(row, separator) for row in rows[:-1] or rows), strict=False):
+        if all(map(_WITH_UNIT.fullmatch, cells)):
+            raise InputError(f"{path} has cells such as {cells[0]!r}; move the units to the header.")
     return separator, list(max(patterns, key=lambda columns: (patterns[columns], len(columns))))
 
 

@@ -1,6 +1,5 @@
 """Finding the signals in a recording of any size, a block at a time."""
 
-import concurrent.futures
 import dataclasses
 import itertools
 import math
@@ -15,6 +14,7 @@ from drsn_jax.recordings import spectra
 from drsn_jax.recordings.measurement import Band, band_above, find_edges, measure_band
 from drsn_jax.recordings.repetition import repetition_intervals
 from drsn_jax.recordings.scan import COARSE, HOP, STEADY_RISE, Scan, background, scan_block
+from drsn_jax.threads import map_in_threads
 
 BLOCK_SAMPLES = 2**19
 SHORTEST_RECORDING = 128
@@ -75,16 +75,14 @@ def detect(recording: Recording, *, on_progress: Callable[[int], None] = lambda 
     count = math.ceil(recording.length / BLOCK_SAMPLES * max(recording.channels / 8, 1))
     blocks = list(itertools.pairwise(recording.length * index // count for index in range(count + 1)))
     spans: list[list[_Span]] = [[] for _ in range(recording.channels)]
-    pool = concurrent.futures.ThreadPoolExecutor(2)
-    try:
-        for (start, stop), found in zip(blocks, pool.map(lambda core: _search(recording, *core), blocks), strict=True):
-            for so_far, more in zip(spans, found, strict=True):
-                so_far += more
-            if sum(map(len, spans)) > MAX_DETECTIONS:
-                raise InputError(f"{recording.name} has over {MAX_DETECTIONS:,} pulses; take a part with --duration.")
-            on_progress(stop - start)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for (start, stop), found in zip(
+        blocks, map_in_threads(lambda core: _search(recording, *core), blocks), strict=True
+    ):
+        for so_far, more in zip(spans, found, strict=True):
+            so_far += more
+        if sum(map(len, spans)) > MAX_DETECTIONS:
+            raise InputError(f"{recording.name} has over {MAX_DETECTIONS:,} pulses; take a part with --duration.")
+        on_progress(stop - start)
     found_all = (
         each for channel, found in enumerate(spans) for each in _described(recording, channel, _settled(found))
     )
@@ -195,8 +193,9 @@ def _touching(spans: Sequence[_Span]) -> list[list[_Span]]:
 
 def _unclear_gap(span: _Span) -> float:
     """The longest pause that noise could fake in this signal."""
-    snr = span.band.power / span.band.noise_in_band
-    evidence_per_sample = (span.band.high - span.band.low) * (math.log1p(snr) - snr / (1 + snr))
+    band = span.band
+    ways_to_listen = (band.high - band.low, band.power / band.noise_in_band), (0.5, band.power / band.noise_power)
+    evidence_per_sample = max(width * (math.log1p(snr) - snr / (1 + snr)) for width, snr in ways_to_listen)
     return min(_LEAST_GAP_EVIDENCE / (evidence_per_sample + 1e-12), 2 * (span.stop - span.start))
 
 

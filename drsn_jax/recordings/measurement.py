@@ -14,6 +14,7 @@ OCCUPIED_SHARE = 0.95
 
 _MOST_SAMPLES = 2**15  # Of each part of a long signal that is looked at.
 _LEAST_RAW_EXCESS = 0.6  # A signal weaker than this, against all the noise, is filtered to its band first.
+_SKIRT = 1 / (1 + np.arange(-48, 49) ** 2)  # How cutting a span out spreads a steady line, in one frame.
 _EDGE_LEVEL = 1 / 16  # Where a strong pulse is taken to start and stop, as a share of its power.
 
 Reader = Callable[[int, int], Samples]
@@ -38,7 +39,7 @@ def measure_band(read: Reader, start: int, stop: int, floor: Spectrum) -> Band:
     length = stop - start
     pieces = range(start, stop - _MOST_SAMPLES + 1, max(length // 4, _MOST_SAMPLES))
     parts = [read(first, first + _MOST_SAMPLES) for first in pieces] or [read(start, stop)]
-    size = int(np.clip(1 << (length // 4).bit_length() >> 1, COARSE, FINE))
+    size = int(np.clip(1 << (length // 3).bit_length(), COARSE, FINE))
     # Zeros on both sides give the ends of a sweep the same weight as its middle.
     sums = [spectra.spectrogram(np.pad(part, (size // 2, size)), size).sum(axis=0) for part in parts]
     frames = sum(map(len, parts)) / (size // 2)
@@ -63,7 +64,8 @@ def _at_resolution(floor: Spectrum, size: int, is_complex: bool) -> Spectrum:
 def band_above(spectrum: Spectrum, noise: Spectrum, axis: Spectrum, frames: float) -> Band:
     excess = spectrum - noise
     # Only bins that stand out with their neighbours count, or noise would stretch the band.
-    rise = np.convolve(excess / (noise + 1e-30), [0.25, 0.5, 0.25], "same")
+    leakage = np.convolve(np.pad(noise, len(_SKIRT) // 2), _SKIRT, "valid") / frames
+    rise = np.convolve(excess / (noise + leakage + 1e-30), [0.25, 0.5, 0.25], "same")
     # A steady signal in the floor has ups and downs of its own, so over one the rise must be larger.
     least_rise = np.maximum(3 / np.sqrt(frames), noise > 4 * np.median(noise))
     clear = np.maximum(excess, 0) * (rise >= np.minimum(least_rise, rise.max() / 2))

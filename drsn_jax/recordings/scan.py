@@ -19,6 +19,7 @@ _DYNAMIC_RANGE, _LIMITED_RANGE = 1e-3, 0.4
 _QUIET_SHARE = 0.2
 _GAIN_STEP = 2  # Frames that overlap add little.
 _FLICKER_CORNER = 0.03  # Cycles per sample. Below it, a receiver's own noise may rise as 1 / f toward its DC spike.
+_ABRUPT = math.log(1.5)
 _LEAST_FRAMES = 12
 
 Mask = Bool[np.ndarray, " frame"]
@@ -51,7 +52,7 @@ def scan_block(block: Samples, passband: float = 1.0) -> Scan:
     least_share = _LIMITED_RANGE if impulsive else _DYNAMIC_RANGE
     used = {size: spectra.in_passband(size, np.iscomplexobj(x), passband) for size in (COARSE, FINE)}
     cells = {size: spectra.spectrogram(x, size) for size in (COARSE, FINE)}
-    gain = _gain(cells[COARSE][:, used[COARSE]] if passband < 1 else cells[COARSE])
+    gain = _gain(cells[COARSE][:, used[COARSE]] if passband < 1 else cells[COARSE], _LIMITED_RANGE * impulsive)
     cells[COARSE] /= gain[:, None]
     cells[FINE] /= _for_frames(gain, FINE, len(cells[FINE])).mean(axis=1, keepdims=True)
 
@@ -110,11 +111,18 @@ def _steady_bins(floor: Spectrum, size: int, used: Bool[np.ndarray, " bin"], fra
     return steady & (distance > 1.5 / size + 2 / FINE)
 
 
-def _gain(cells: Cells) -> Float[np.ndarray, " frame"]:
+def _gain(cells: Cells, least_share: float) -> Float[np.ndarray, " frame"]:
     """The noise's level over time, from each frame's quiet bins, which only a very wide signal touches."""
     sample = cells[::_GAIN_STEP] + np.float32(1e-20)
-    sample = np.sort(sample / np.median(sample[:: 1 + len(sample) // 256], axis=0), axis=1)
-    levels = spectra.slow_level(sample[:, : sample.shape[1] // 2].mean(axis=1), 64 // _GAIN_STEP)
+    usual = np.median(sample[:: 1 + len(sample) // 256], axis=0)
+    noisy = usual >= least_share * usual.mean()
+    sample = np.sort(sample[:, noisy] / usual[noisy], axis=1)
+    levels = spectra.slow_level(sample[:, : sample.shape[1] // 3 + 1].mean(axis=1), 64 // _GAIN_STEP)
+    # A level that jumps up and later drops back is a wide burst, and no change in the noise.
+    steps = np.diff(np.log(levels))
+    for rise in np.flatnonzero(steps > _ABRUPT):
+        if len(drops := np.flatnonzero(steps[rise:] < -_ABRUPT)):
+            levels[rise : rise + drops[0] + 1] = np.median(levels[: rise + 1][-512:])
     return np.repeat(levels / np.median(levels), _GAIN_STEP)[: len(cells)]
 
 

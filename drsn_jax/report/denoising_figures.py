@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from drsn_jax.report.signal_figures import draw_waveform, label_frequency, label_time
 from drsn_jax.report.style import panels, styled
@@ -31,7 +32,9 @@ def before_and_after(noisy: np.ndarray, quiet: np.ndarray, sample_rate_hz: float
             starts / rate, frequencies, sizes[:, index], shading="nearest", vmin=0, vmax=sizes.max(), rasterized=True
         )
         below.set_yscale("log")
+        below.grid(visible=False)
         below.minorticks_off()
+        below.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         below.yaxis.set_major_formatter("{x:g}")
         label_time(below, sample_rate_hz)
     label_frequency(axes[2], sample_rate_hz)

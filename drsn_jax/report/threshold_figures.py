@@ -35,6 +35,7 @@ def _profiles(studies: Mapping[str, NoiseStudy]) -> Figure:
             units = np.arange(cells.shape[1]) + 1
             mesh = axes.pcolormesh(units, profile.snr_db, cells, shading="nearest", vmin=0, vmax=values.max())
             axes.set(title=noise, ylabel="SNR, dB", xticks=units)
+            axes.grid(visible=False)
         axes.set_xlabel("unit")
         figure.colorbar(mesh, ax=all_axes[column::2], label=label, location="bottom", aspect=40)
     return figure

@@ -19,7 +19,7 @@ from drsn_jax.wavelets.samples import Samples, as_samples
 
 Band = Inexact[Array, "*batch coefficient"]
 
-_BLOCK = 32  # Coefficients; a block has twice as many samples.
+_BLOCK = 16  # Coefficients; a block has twice as many samples.
 _IS_PERIODIC = {"symmetric": False, "periodization": True}
 
 

@@ -1,0 +1,24 @@
+"""Keeping a CPU's cores busy with independent pieces of work. JAX and NumPy release Python's lock while they run."""
+
+import concurrent.futures
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 8  # Each holds a piece in memory.
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Results in order. After an error or an interrupt, what has not started is dropped."""
+    pool = concurrent.futures.ThreadPoolExecutor(min(core_count(), _MOST_THREADS))
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
