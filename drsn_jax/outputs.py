@@ -4,12 +4,15 @@ import contextlib
 import csv
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from drsn_jax.errors import InputError
+
+_DRAFT_PREFIX = ".partial-"
 
 
 def refuse_existing(*paths: Path | None, overwrite: bool = False) -> None:
@@ -36,13 +39,19 @@ def refuse_input(source: Path, *paths: Path | None) -> None:
 def written_whole(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which takes the name `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=_DRAFT_PREFIX) as scratch:
         draft = Path(scratch) / path.name
         yield draft
         for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
             with file.open("rb+") as handle:
                 os.fsync(handle.fileno())  # Or a power cut could leave the new name on an empty file.
         draft.replace(path)
+
+
+def discard_drafts(folder: Path) -> None:
+    """Remove what a killed process left half written. Nobody else may be writing to `folder`."""
+    for draft in folder.glob(f"{_DRAFT_PREFIX}*"):
+        shutil.rmtree(draft)
 
 
 def write_text(path: Path, text: str) -> None:

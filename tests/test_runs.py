@@ -1,5 +1,9 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
+import time
 
 import jax
 import numpy as np
@@ -75,6 +79,21 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tiny_run, tmp_path, da
     assert (outcome.status, "damaged" in outcome.err) == (0, True)
     assert 0 < RunFolder(run).metrics["resumed_from_epoch"] < 4
     assert_same_weights(run, tiny_run)
+
+
+def test_a_run_killed_twice_ends_with_the_same_weights(tiny_run, tmp_path):
+    """The second kill falls inside a save."""
+    script = "import sys, drsn_jax.experiment.runner as r, drsn_jax.cli.main as m; r.CHECKPOINT_SECONDS = 0; m.main(sys.argv[1:])"
+    for sign in ("1", ".partial-*"):
+        environment = os.environ | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+        with subprocess.Popen([sys.executable, "-c", script, *TINY_FLAGS, "--workdir", tmp_path], env=environment) as process:
+            stale = set((tmp_path / "checkpoints").glob(sign))
+            while process.poll() is None and not set((tmp_path / "checkpoints").glob(sign)) - stale:
+                time.sleep(0.002)
+            process.kill()
+    assert drsn.train("laplacian", tmp_path, overrides=TINY).metrics["resumed_from_epoch"] > 0
+    assert_same_weights(tmp_path, tiny_run)
+    assert not list(tmp_path.rglob(".partial-*"))
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):

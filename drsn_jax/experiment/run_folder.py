@@ -15,7 +15,7 @@ from drsn_jax.config import flat_settings
 from drsn_jax.errors import InputError
 from drsn_jax.evaluation.scores import Scores
 from drsn_jax.model_store import load_classifier
-from drsn_jax.outputs import write_json
+from drsn_jax.outputs import discard_drafts, write_json
 
 FORMAT_VERSION = 1
 
@@ -78,6 +78,8 @@ class RunFolder:
             ) from error
         with held:
             self.refuse_other_run(config)
+            for folder in (self.path, self.checkpoints):
+                discard_drafts(folder)
             write_json(self.path / "config.json", {"format_version": FORMAT_VERSION, **config.to_dict()})
             yield
 
