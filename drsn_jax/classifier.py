@@ -85,6 +85,7 @@ class Classifier(flax.struct.PyTreeNode):
         """The model choosing among some of its classes only. Their names may be in any letter case."""
         if not classes:
             return self
+        classes = classes.split(",") if isinstance(classes, str) else classes
         family: Any = self.family
         known = {name.casefold(): name for name in self.classes}
         chosen = tuple(dict.fromkeys(look_up(known, name.casefold(), "class") for name in classes))

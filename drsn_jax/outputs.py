@@ -17,21 +17,19 @@ _DRAFT_PREFIX = ".partial-"
 
 def refuse_existing(*paths: Path | None, overwrite: bool = False) -> None:
     """Stop before any work is done if an output is already there."""
-    for path in paths:
-        if path is not None and path.exists() and (path.is_dir() or not overwrite):
+    places = [path.resolve() for path in filter(None, paths)]
+    for path in filter(None, paths):
+        if places.count(path.resolve()) > 1:
+            raise InputError(f"Two outputs are both named {path}; give each its own name.")
+        if path.exists() and (path.is_dir() or not overwrite):
             remedy = "" if path.is_dir() else ", or pass --overwrite"
             raise InputError(f"{path} already exists; choose another name{remedy}.")
 
 
-def refuse_input(source: Path, *paths: Path | None) -> None:
-    """No flag lets an output replace the input, or the other half of a SigMF pair."""
-    halves = [source.with_suffix(f".sigmf-{half}") for half in ("meta", "data") if source.suffix.startswith(".sigmf-")]
-    for path in paths:
-        if (
-            path is not None
-            and path.exists()
-            and any(each.exists() and path.samefile(each) for each in [source, *halves])
-        ):
+def refuse_input(sources: Sequence[Path], *paths: Path | None) -> None:
+    """No flag lets an output replace an input."""
+    for path in filter(None, paths):
+        if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
             raise InputError(f"{path} is the input, which is never changed; choose another name.")
 
 

@@ -21,6 +21,8 @@ def as_rows(array: Any, *, first_row: int = 0) -> Rows:
         raise InputError("The signals have different lengths; give one length at a time.") from error
     if array.dtype.kind not in "iufc":
         raise InputError(f"Signals must be numbers, not {array.dtype}.")
+    while array.ndim > 3 and 1 in array.shape[1:]:  # As image layers want them.
+        array = array.squeeze(array.shape.index(1, 1))
     if array.ndim == 3 and array.shape[1] < array.shape[2]:
         array = array.swapaxes(1, 2)
     if array.ndim == 3 and array.shape[2] == 1:
@@ -28,7 +30,9 @@ def as_rows(array: Any, *, first_row: int = 0) -> Rows:
     elif array.ndim == 3 and array.shape[2] == 2 and array.dtype.kind != "c":
         array = np.ascontiguousarray(single_precision(array)).view(np.complex64)[..., 0]
     if array.ndim not in (1, 2) or array.shape[-1] == 0:
-        raise InputError(f"Signals must be [row, time], or have I and Q on a third axis; these are {array.shape}.")
+        raise InputError(
+            f"Signals must be [row, time], or have I and Q on a third axis; these rows are {array.shape[1:]}."
+        )
     rows = single_precision(np.atleast_2d(array))
     if (position := first_non_finite(rows)) is not None:
         raise InputError(
@@ -50,7 +54,7 @@ def zero_filled(signal: np.ndarray, length: int) -> np.ndarray:
 
 
 def single_precision(array: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):  # What overflows is reported as not finite.
+    with np.errstate(over="ignore", invalid="ignore"):  # What overflows is reported as not finite.
         return array.astype(np.complex64 if array.dtype.kind == "c" else np.float32, copy=False)
 
 

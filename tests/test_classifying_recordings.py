@@ -62,7 +62,7 @@ def test_a_model_that_cannot_read_a_recording_says_why(samples, rate, cause):
 def test_a_pulse_unlike_the_models_in_duration_is_unknown():
     x = np.random.default_rng(0).normal(size=40_000)
     x[9000:14_000] += 4 * scipy.signal.chirp(np.arange(5000), 0.04, 5000, 0.06)
-    assert [pulse.label for pulse in drsn.classify(drsn.Recording.of(x, 512e6), "radar7")] == ["unknown"]
+    assert [pulse.label for pulse in drsn.classify(drsn.Recording.of(x, 512e6), "radar7", classes="cw")] == ["unknown"]
 
 
 @pytest.mark.parametrize("beside", [True, False])
@@ -95,6 +95,20 @@ def test_silence_and_nan(tmp_path):
     np.save(tmp_path / "nan.npy", np.where(np.arange(5000) == 1234, np.nan, 1))
     assert drsn_command("classify", tmp_path / "silence.npy", "--sample-rate=512M", "--json").out == "[]\n"
     assert drsn_command("classify", tmp_path / "nan.npy", "--sample-rate=512M").refused("sample 1234")
+
+
+def test_a_data_file_named_by_the_metadata_is_an_input_too(capture):
+    alias = capture.with_name("alias.sigmf-meta")
+    assert drsn_command("classify", capture, "--sigmf", alias).status == 0
+    assert drsn_command("denoise", alias, capture, "--overwrite").refused("is the input")
+
+
+@pytest.mark.parametrize("shape", [(256, 4), (3, 256, 2), (3, 2, 256), (256, 2)])
+def test_denoising_keeps_an_arrays_layout(tmp_path, shape):
+    x = np.random.default_rng(0).normal(size=shape)
+    np.save(tmp_path / "in.npy", x)
+    assert drsn_command("denoise", tmp_path / "in.npy", tmp_path / "out.npy", "--strength=0", "--level=1").status == 0
+    np.testing.assert_allclose(np.load(tmp_path / "out.npy"), x, atol=1e-5)
 
 
 def test_denoise_command(tmp_path):

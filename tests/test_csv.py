@@ -56,6 +56,13 @@ def test_every_way_of_saving_gives_the_same(
             [[5, 7, 6, 6, 5]],
             2,
         ),
+        ("x-axis,1\nsecond,Volt\n0.0,\n0.5,3\n1.0,5\n1.5,4\n2.0,\n", [[3, 5, 4]], 2),
+        ("Time,A,Time,B\n0,5,0,1\n0.5,7,0.5,2\n", [[5, 7], [1, 2]], 2),
+        ("# I Q\n1 2\n3 -4\n", [[1 + 2j, 3 - 4j]], None),
+        (",time,iq\n0,0,(1+2j)\n1,0.5,-4j\n2,1,(1-1j)\n3,1.5,1j\n", [[1 + 2j, -4j, 1 - 1j, 1j]], 2),
+        ("1.5+2i\n3-4i\n", [[1.5 + 2j, 3 - 4j]], None),
+        ("0,1\n0.5,1.5\n0.25,2.5\n", [[0.5, 0.25], [1.5, 2.5]], None),
+        ("Sample,Voltage\n0,3.5\n4,2\n8,1\n12,2\n", [[3.5, 2, 1, 2]], None),
         ("volts\n1,5\n2,25\n", [[1.5, 2.25]], None),
         ("1,0625\n2,5\n", [[1.0625, 2.5]], None),
         ("1,5\n7,-2\n3,4\n", [[1, 7, 3], [5, -2, 4]], None),
@@ -69,12 +76,34 @@ def test_what_columns_mean(tmp_path, text, samples, rate):
 
 
 @pytest.mark.parametrize(
+    ("header", "rate"),
+    [
+        ("Time (msec),V", 2e3),
+        ("TimeUs,V", 2e6),
+        ("Sample Time (s),V", 2),
+        ("Time (ms)  CH1 (V)", 2e3),
+        ("Frequency (Hz),Power (dBm)", None),
+        ("Sample Rate,2.5,GS/s\nA,B", 2.5e9),
+        ("Sample Interval,2,ns\nA,B", 5e8),
+        ("Time interval:,0.002uS\nA,B", 5e8),
+        ("XInc,1e-9\nA,B", 1e9),
+        ("Sample rate: 48,000 Hz\nA,B", None),
+        ('Sample rate,"250,000"\nA,B', None),
+    ],
+)
+def test_units_of_times_and_rates(tmp_path, header, rate):
+    rows = "\n0.0,5\n0.5,7\n1.0,6\n1.5,5\n2.0,1\n"
+    assert read(tmp_path, header + (rows if "," in header else rows.replace(",", "  "))).sample_rate_hz == rate
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("1,5\n2,25\n", "one number or two"),
         ("a,b\n0.1,1\n0.2,oops\n0.5,1\n0.3,2\n", "Line 3"),
-        ("a,b\n0.1,\n0.2,3\n0.5,1\n0.3,2\n", "Line 2"),
-        ("a,b\n0.1,1\n0.2,3\n0.5,1\n0.3,\n", "Line 5"),
+        ("a,b,c\n0.1,,2\n0.2,3,2\n0.5,1,2\n0.3,2,2\n", "Line 2"),
+        ("a,b,c\n" + "0.1,3,2\n" * 90 + "0.1,3,\n" * 50, "Column 3"),
+        ("a,b\n0.1,1\n0.2,3\n0.5,1\n0.3,x\n", "Line 5"),
         ("t,b\nn/a,1\n0.2,3\n0.3,1\n0.4,2\n", "Line 2"),
         ("a\n0.1\nNaN\n0.3\n", "sample 1"),
         ("time,a\n0,1.0\n1,2\n2,1\n9,1\n", "not evenly spaced"),

@@ -97,10 +97,63 @@ def test_a_long_burst_that_fills_the_band_is_not_taken_for_the_floor():
     assert found.snr_db == pytest.approx(9.5, abs=0.5)
 
 
+def train(length, on, period, frequency=0.1):
+    index = np.arange(length)
+    return np.exp(2j * np.pi * frequency * index) * ((index + period // 2) % period < on)
+
+
+@pytest.mark.parametrize("step", [0.3, 0.5, 0.7])
+def test_coarsely_quantised_noise_holds_only_its_pulse(step):
+    x = np.round(with_tone(step * 2**0.5 * hiss(200_000), 5000, 5600, 6).real)
+    np.testing.assert_allclose(spans(x), [(5000, 5600)], atol=20)
+
+
+@pytest.mark.parametrize("carrier_db", [10, 25, 50])
+def test_a_carrier_does_not_spoil_the_pulses_beside_it(carrier_db):
+    x = with_tone(hiss(100_000) + 10**0.5 * train(100_000, 512, 5000), 0, 100_000, carrier_db, frequency=-0.3)
+    carrier, *pulses = drsn.detect(drsn.Recording.of(x))
+    assert (carrier.stop, carrier.centre_cycles) == pytest.approx((100_000, -0.3), abs=0.002)
+    measured = [((each.stop - each.start) / 50, each.centre_cycles * 100, each.snr_db) for each in pulses]
+    np.testing.assert_allclose(measured, [(512 / 50, 10, 10)] * 20, atol=0.7)
+
+
+def test_two_carriers_are_two_signals():
+    x = with_tone(with_tone(hiss(50_000), 0, 50_000, 5, frequency=-0.3), 0, 50_000, 0, frequency=0.1)
+    np.testing.assert_allclose(
+        [each.centre_cycles for each in drsn.detect(drsn.Recording.of(x))], [-0.3, 0.1], atol=1e-3
+    )
+
+
+def test_a_dropout_hides_nothing():
+    x = (hiss(100_000) + 10 * train(100_000, 512, 5000)) * (np.arange(100_000) >= 20_000)
+    np.testing.assert_allclose(spans(x), [(start, start + 512) for start in range(22_500, 100_000, 5000)], atol=4)
+
+
+@pytest.mark.parametrize(("on", "frequency"), [(3000, 0), (4500, 0.1)])
+def test_pulses_that_are_on_most_of_the_time(on, frequency):
+    x = hiss(102_400) + 10 * np.roll(train(102_400, on, 5120, frequency), 2800)
+    np.testing.assert_allclose(spans(x), [(start, start + on) for start in range(240, 100_000, 5120)], atol=4)
+
+
+@pytest.mark.parametrize(("length", "start", "stop"), [(100_000, 5000, 85_000), (1_600_000, 300_000, 1_200_000)])
+@pytest.mark.parametrize("wide", [False, True])
+def test_long_strong_bursts_have_their_own_edges(length, start, stop, wide):
+    x = hiss(length)
+    if wide:
+        start = max(start, 30_000)
+        x[start:stop] += 10 * hiss(stop - start, 1)
+    np.testing.assert_allclose(spans(x if wide else with_tone(x, start, stop, 20)), [(start, stop)], atol=300)
+
+
 def test_silence_holds_nothing_and_a_clean_pulse_in_it_is_found():
     assert not spans(np.zeros(5000))
     assert not spans(np.full(5000, 3 + 1j))
     np.testing.assert_allclose(spans(with_tone(np.zeros(5000, complex), 1000, 1512, 0)), [(1000, 1512)], atol=2)
+
+
+def test_a_band_of_unknown_rate_reports_frequencies_in_the_whole():
+    part = drsn.select(drsn.Recording.of(with_tone(hiss(100_000), 40_000, 50_000, 5, 0.11)), band=(0.05, 0.15))
+    assert [each.centre_cycles for each in drsn.detect(part)] == [pytest.approx(0.11, abs=1e-3)]
 
 
 def test_a_selected_part_reports_places_in_the_whole():

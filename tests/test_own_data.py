@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from test_reading import save_arrays, save_mat_73, sigmf_pair
 
 import drsn_jax as drsn
-from drsn_jax.datasets.from_files import augmented, dataset_from_files
+from drsn_jax.datasets.from_files import augmented, dataset_from_files, fingerprint
 from drsn_jax.datasets.labelled import FileSettings, LabelledSignals
 from drsn_jax.datasets.labelled_arrays import read_labelled_arrays
 from drsn_jax.datasets.labelled_recordings import read_labelled_recordings
@@ -101,7 +101,7 @@ def test_radchar_layout(tmp_path):
         ({"x": tones(8), "y": LABELS / 2}, ["whole number"]),
         ({"x": tones(8), "y": np.array(["LFM", "lfm", "cw"])[LABELS]}, ["'LFM' and 'lfm'"]),
         ({"x": tones(8), "y": np.arange(60) // 58}, ["2 signals"]),
-        ({"x": tones(8), "y": LABELS, "group": np.zeros(60)}, ["too few groups"]),
+        ({"x": tones(8), "y": LABELS, "group": np.where(LABELS == 2, -1, np.arange(60))}, ["'2'", "too few groups"]),
         ({"x": np.where(np.arange(60)[:, None] == 41, np.nan, tones(8)), "y": LABELS}, ["Row 41"]),
     ],
 )
@@ -175,6 +175,32 @@ def test_annotated_sigmf(tmp_path):
     data = read_labelled_recordings(meta, FileSettings(class_names=",".join(NAMES)))
     assert (data.labels.tolist(), data.sample_rate_hz) == (LABELS.tolist(), 1e6)
     np.testing.assert_array_equal(data.read(0, 60), tones(32))
+    before = fingerprint(meta), fingerprint(tmp_path)
+    meta.with_suffix(".sigmf-data").write_bytes(tones(32)[::-1].tobytes())
+    assert not {fingerprint(meta), fingerprint(tmp_path)} & set(before)
+
+
+def test_overlapping_annotations_share_no_sample_between_rows(tmp_path):
+    def read(*spans):
+        marks = [{"core:sample_start": a, "core:sample_count": b - a, "core:label": name} for a, b, name in spans]
+        meta = sigmf_pair(tmp_path, "rf32_le", np.arange(700, dtype="<f4").tobytes(), marks)
+        return read_labelled_recordings(meta, FileSettings(length=10))
+
+    data = read((0, 300, "a"), (100, 300, "a"), (400, 700, "b"))
+    assert len(set(data.read(0, len(data.labels)).ravel())) == 10 * len(data.labels) == 600
+    with pytest.raises(drsn.InputError, match="overlap at sample 100"):
+        read((0, 300, "a"), (100, 300, "b"))
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"), [(["train/a/x.npy", "test/a/x.npy"], "splits"), (["a/x.npy", "b/x.ogg"], "x.ogg")]
+)
+def test_folders_that_would_mislead_are_refused(tmp_path, files, cause):
+    for name in files:
+        (tmp_path / name).parent.mkdir(parents=True)
+        with (tmp_path / name).open("wb") as file:
+            np.save(file, tones(8))
+    assert drsn_command("train", "--data", tmp_path, "--workdir", tmp_path / ".run").refused(cause)
 
 
 @pytest.mark.parametrize("suffix", [".npz", ".h5"])

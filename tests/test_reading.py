@@ -95,8 +95,10 @@ def test_wav_gives_its_tuned_frequency_and_survives_a_recorder_that_died(tmp_pat
     )
     (tmp_path / "tuned.wav").write_bytes(wav[:36] + auxi + wav[36:])
     assert drsn.read_recording(tmp_path / "tuned.wav").centre_frequency_hz == 7.1e6
-    for riff_size in (0, 36):  # The sizes are written last, when the recording is closed.
-        (tmp_path / "open.wav").write_bytes(b"RIFF" + riff_size.to_bytes(4, "little") + wav[8:40] + bytes(4) + wav[44:])
+    for riff_size, size in ((0, 0), (36, 0), (436, 400)):  # The sizes are written last, when the recording is closed.
+        (tmp_path / "open.wav").write_bytes(
+            b"RIFF" + riff_size.to_bytes(4, "little") + wav[8:40] + size.to_bytes(4, "little") + wav[44:]
+        )
         np.testing.assert_allclose(drsn.read_recording(tmp_path / "open.wav").samples, [TONE], atol=1e-4)
 
 
@@ -129,6 +131,8 @@ def test_sigmf_channels_and_byte_order(tmp_path):
         {"capture": TONE, "Fs": 8000},
         {"x": TONE[:, None], "other": np.ones(5), "sample_rate": 8e3},
         {"I": TONE.real, "Q": TONE.imag, "t": np.arange(8000) / 8000},
+        {"real": TONE.real, "imag": TONE.imag, "XDelta": 1 / 8000},
+        {"x": TONE, "i": 3, "q": 4, "fs": 8000},
         {"iq": np.column_stack([TONE.real, TONE.imag]), "fs": 8000},
     ],
 )
@@ -138,6 +142,22 @@ def test_files_of_arrays(tmp_path, arrays, suffix):
     recording = drsn.read_recording(path)
     np.testing.assert_allclose(recording.samples, [TONE], atol=1e-7)
     assert recording.sample_rate_hz == 8000
+
+
+def test_times_counts_and_carriers_beside_a_real_signal(tmp_path):
+    np.save(tmp_path / "a.npy", np.column_stack([np.arange(8000) / 8000, TONE.real]))
+    timed = drsn.read_recording(tmp_path / "a.npy")
+    assert (timed.samples.tolist(), timed.sample_rate_hz) == ([np.float32(TONE.real).tolist()], 8000)
+    counted = drsn.read_recording(save_arrays(tmp_path / "a.npz", {"x": TONE.real, "t": np.arange(8000), "fc": 1000}))
+    assert (counted.sample_rate_hz, counted.centre_frequency_hz) == (None, None)
+
+
+def test_a_dataset_takes_only_its_own_rate(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["adc"], file["slow"], file["bare"] = TONE, TONE, TONE
+        file["adc"].attrs["sample_rate"], file["slow"].attrs["sample_rate"] = 1e6, "250"
+    rates = [drsn.read_recording(tmp_path / "a.h5", variable=name).sample_rate_hz for name in ("adc", "slow", "bare")]
+    assert rates == [1e6, 250, None]
 
 
 def save_arrays(path, arrays):

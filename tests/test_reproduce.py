@@ -7,7 +7,13 @@ from test_runs import assert_same_weights
 def test_quick_mode_reports_every_table_and_figure_and_resumes(tmp_path):
     outcome = drsn_command("reproduce", "--quick", "--workdir", tmp_path)
     page = (tmp_path / "report.html").read_text()
-    for title in ["Tables 4 to 7", "Table 8", "Table 9", *(f"Figure {n}:" for n in range(5, 10)), "Figures 2 and 10 to 14"]:
+    for title in [
+        "Tables 4 to 7",
+        "Table 8",
+        "Table 9",
+        *(f"Figure {n}:" for n in range(5, 10)),
+        "Figures 2 and 10 to 14",
+    ]:
         assert title in page
     ours = json.loads((tmp_path / "gaussian-drsn-paper-seed0" / "metrics.json").read_text())["test_accuracy"]
     assert f"<td>gaussian, DRSN</td><td>92.25</td><td>{100 * ours:.2f}</td>" in page

@@ -83,10 +83,12 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tiny_run, tmp_path, da
 
 def test_a_run_killed_twice_ends_with_the_same_weights(tiny_run, tmp_path):
     """The second kill falls inside a save."""
-    script = "import sys, drsn_jax.experiment.runner as r, drsn_jax.cli.main as m; r.CHECKPOINT_SECONDS = 0; m.main(sys.argv[1:])"
+    script = "import drsn_jax.experiment.runner as r; r.CHECKPOINT_SECONDS = 0; import drsn_jax.__main__"
     for sign in ("1", ".partial-*"):
         environment = os.environ | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-        with subprocess.Popen([sys.executable, "-c", script, *TINY_FLAGS, "--workdir", tmp_path], env=environment) as process:
+        with subprocess.Popen(
+            [sys.executable, "-c", script, *TINY_FLAGS, "--workdir", tmp_path], env=environment
+        ) as process:
             stale = set((tmp_path / "checkpoints").glob(sign))
             while process.poll() is None and not set((tmp_path / "checkpoints").glob(sign)) - stale:
                 time.sleep(0.002)

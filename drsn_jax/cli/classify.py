@@ -37,9 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from drsn_jax.files.formats import source_files
+
     outputs = [options.csv, options.html, options.figure, options.sigmf]
     outputs += [options.sigmf.with_suffix(".sigmf-data")] if options.sigmf else []
-    refuse_input(options.file, *outputs)
+    refuse_input(source_files(options.file), *outputs)
     refuse_existing(*outputs, overwrite=options.overwrite)
     start_jax()
     from drsn_jax.model_store import DEFAULT_MODEL, load_classifier

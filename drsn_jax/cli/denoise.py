@@ -34,11 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from drsn_jax.files.array_recordings import in_layout_of
+    from drsn_jax.files.formats import source_files
     from drsn_jax.files.stored import refuse_oversized
-    from drsn_jax.files.writers import files_of, writer_for
+    from drsn_jax.files.writers import files_of, write_array, writer_for
 
     write, outputs = writer_for(options.out), [*files_of(options.out), options.figure]
-    refuse_input(options.file, *outputs)
+    refuse_input(source_files(options.file), *outputs)
     refuse_existing(*outputs, overwrite=options.overwrite)
     _, recording = open_recording(options)
     working_bytes = 8 * recording.channels * recording.length * (8 if recording.is_complex else 4)
@@ -50,10 +52,13 @@ def run(options: argparse.Namespace) -> None:
 
     settings = {name: getattr(options, name) for name in _SETTINGS if getattr(options, name) is not None}
     quiet = np.asarray(denoise(recording.samples, **settings))
-    write(options.out, dataclasses.replace(recording, fetch=lambda start, stop: quiet[:, start:stop]))
+    if options.file.suffix.lower() == options.out.suffix.lower() == ".npy":
+        write_array(options.out, in_layout_of(options.file, quiet))
+    else:
+        write(options.out, dataclasses.replace(recording, fetch=lambda start, stop: quiet[:, start:stop]))
     if options.figure:
         from drsn_jax.report.denoising_figures import before_and_after
         from drsn_jax.report.page import write_figure
 
         write_figure(options.figure, before_and_after(recording.samples[0], quiet[0], recording.sample_rate_hz))
-    print(f"Wrote {options.out}")
+    print(f"Wrote the denoised samples to {options.out}")

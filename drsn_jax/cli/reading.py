@@ -58,7 +58,9 @@ def open_recording(options: argparse.Namespace) -> tuple["Recording", "Recording
         variable=options.variable,
         iq=options.iq,
     )
-    start, length = (text and _samples(text, whole.sample_rate_hz) for text in (options.start, options.duration))
+    start, length = (
+        None if text is None else _samples(text, whole.sample_rate_hz) for text in (options.start, options.duration)
+    )
     part = select(whole, channel=options.channel, start=start or 0, length=length, band=options.band)
     logging.getLogger("drsn_jax").info("Read %s.", whole)
     return whole, part

@@ -4,7 +4,9 @@ import argparse
 from pathlib import Path
 
 from drsn_jax.cli import options as shared
+from drsn_jax.cli.reading import hertz
 from drsn_jax.cli.runtime import start_jax, suit_threads_to
+from drsn_jax.errors import InputError
 
 # Flags that stand for keys of `config.files`.
 _FILE_FLAGS = {
@@ -28,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--noises", type=shared.names, help="train one run for each of a,b,c together, likewise")
     files = parser.add_argument_group("for --data, where the files do not say")
     for flag, (key, meaning) in _FILE_FLAGS.items():
-        files.add_argument(flag, dest=key, help=meaning)
+        files.add_argument(flag, dest=key, type=hertz if flag == "--sample-rate" else str, help=meaning)
     parser.epilog = "--config.KEY=VALUE changes a setting, such as --config.epochs=20 or --config.network.unit=resnet."
     parser.set_defaults(overrides={})
 
@@ -42,6 +44,8 @@ def run(options: argparse.Namespace) -> None:
     from drsn_jax.report.terminal import print_table
 
     given = {f"files.{key}": getattr(options, key) for key, _ in _FILE_FLAGS.values() if getattr(options, key)}
+    if given and not options.data:
+        raise InputError("Flags that describe files need --data; give it, or leave them out.")
     config, default_workdir = assemble(options.config, options.data, options.start_from, given | options.overrides)
     if options.seeds or options.noises:
         root = options.workdir or default_workdir.with_name(f"{default_workdir.name}-together")

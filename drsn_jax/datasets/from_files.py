@@ -17,6 +17,7 @@ from drsn_jax.datasets.labelled_arrays import read_labelled_arrays
 from drsn_jax.datasets.labelled_recordings import data_files, read_labelled_recordings
 from drsn_jax.datasets.splitting import RowNumbers, split_rows
 from drsn_jax.errors import InputError
+from drsn_jax.files.formats import source_files
 from drsn_jax.files.sigmf_files import SIGMF_SUFFIXES
 from drsn_jax.files.stored import existing_file
 from drsn_jax.rows import Rows
@@ -41,8 +42,13 @@ def dataset_from_files(key: PRNGKeyArray, settings: FileSettings, batch_size: in
         _numpy_rng(key), data, settings.validation_share, settings.test_share
     )
     _log.info(
-        "Read %s: %d classes, in %s rows of %d samples; %d to train on, %d to validate and %d to test.",
-        *(path, len(data.classes), "complex" if np.iscomplexobj(sample) else "real", sample.size),
+        "Read %s: the classes %s, in %s rows of %d samples; %d to train on, %d to validate and %d to test.",
+        *(
+            path,
+            ", ".join(data.classes[:30]) + ", ..." * (len(data.classes) > 30),
+            "complex" if np.iscomplexobj(sample) else "real",
+            sample.size,
+        ),
         *map(len, (train_rows, validation_rows, test_rows)),
     )
     most_rows = max(CHUNK_SAMPLES * 4 // sample.nbytes, batch_size)
@@ -96,9 +102,11 @@ def augmented(key: PRNGKeyArray, signals: Inexact[Array, "row time"]) -> Inexact
 def fingerprint(path: Path) -> str:
     """Tells changed data from the data that a run started on: whole small files, and pieces all over large ones."""
     digest, piece = hashlib.sha256(), 2**16
-    for file in data_files(path) if path.is_dir() else [existing_file(path)]:
-        size = file.stat().st_size
-        digest.update(f"{file.relative_to(path)} {size}".encode(errors="replace"))
+    for file in sorted(
+        {part for each in (data_files(path) if path.is_dir() else [path]) for part in source_files(each)}
+    ):
+        size = existing_file(file).stat().st_size
+        digest.update(f"{file.relative_to(path) if path.is_dir() else file.suffix} {size}".encode(errors="replace"))
         with file.open("rb") as content:
             for offset in [*range(0, size, max(size // 1024, piece)), max(size - piece, 0)]:
                 content.seek(offset)

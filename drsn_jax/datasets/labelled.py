@@ -45,6 +45,11 @@ class FileSettings:
         if not (min(self.validation_share, self.test_share) > 0 and self.validation_share + self.test_share < 1):
             raise InputError("files.validation_share and files.test_share must be above 0, and add up to less than 1.")
 
+    def refuse_unused(self, *names: str, reason: str) -> None:
+        for name in names:
+            if getattr(self, name):
+                raise InputError(f"--{name.replace('_', '-')} does nothing here, because {reason}; leave it out.")
+
 
 @dataclasses.dataclass(frozen=True)
 class LabelledSignals:

@@ -18,6 +18,7 @@ GROUP_NAMES = ("group", "groups")
 
 
 def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
+    settings.refuse_unused("length", "sample_type", reason="a file of arrays has rows already")
     file = ArrayFile(path)
     if (version := file.number(["drsn_format_version"]) or 0) > FORMAT_VERSION:
         raise InputError(f"{path} has data set format {version:g}, from a newer drsn-jax; upgrade it.")
@@ -32,7 +33,7 @@ def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
     if settings.class_names:
         names = [name.strip() for name in settings.class_names.split(",")]
     else:
-        names = as_text(file.arrays[class_name].whole()).tolist() if class_name else []
+        names = as_text(file.arrays[class_name].whole()).tolist() if class_name and class_name != label_name else []
     classes, labels = encode_labels(file.arrays[label_name], names)
 
     flat = [name for name, array in file.arrays.items() if len(array.shape) < 2]
@@ -61,5 +62,5 @@ def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
         labels,
         snr_db=per_row(snr_name, "--snr", "iuf").astype(np.float32) if snr_name else np.full(len(labels), np.nan),
         groups=per_row(group_name, "--group", "iufbSUO") if group_name else None,
-        sample_rate_hz=settings.sample_rate_hz or file.sample_rate_hz,
+        sample_rate_hz=settings.sample_rate_hz or file.sample_rate_hz(signal_name),
     )

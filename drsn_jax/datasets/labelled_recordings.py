@@ -13,15 +13,17 @@ import numpy as np
 from drsn_jax.datasets.labelled import FileSettings, LabelledSignals
 from drsn_jax.datasets.labels import encode_labels
 from drsn_jax.errors import InputError
+from drsn_jax.files.arrays import ARRAY_READERS
 from drsn_jax.files.formats import READERS, read_recording
 from drsn_jax.files.raw import RAW_SUFFIXES
-from drsn_jax.files.recording import Recording
+from drsn_jax.files.recording import MOST_COLUMNS, Annotation, Recording
 from drsn_jax.files.stored import Stored
 from drsn_jax.rows import Rows, window_starts, zero_filled
 
 LONGEST_DEFAULT_ROW = 4096
 
 _STRETCHES = 8  # A class with too few signals to split is split along time, into so many stretches of each.
+_SAMPLE_SUFFIXES = {*READERS, *RAW_SUFFIXES, ".bin", ".raw", ".dat", ".iq"}
 _NOTES = ("readme", "license", "licence", "notes", "thumbs", "desktop")
 
 
@@ -41,20 +43,27 @@ def data_files(folder: Path) -> list[Path]:
         hidden = any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
         return path.is_file() and not hidden and path.stem.lower() not in _NOTES and path.suffix != ".sigmf-data"
 
-    return sorted(filter(wanted, folder.rglob("*")))
+    # Each entry is searched on its own, so that a class's folder may be a link.
+    return sorted(path for entry in folder.iterdir() for path in (entry, *entry.rglob("*")) if wanted(path))
 
 
 def read_labelled_recordings(path: Path, settings: FileSettings) -> LabelledSignals:
     """Rows from one signal share a group, so that none is tested on a neighbour of what it was trained on."""
 
+    settings.refuse_unused("labels", "snr", "group", reason="recordings are labelled by folder or by annotation")
+
     @functools.lru_cache(maxsize=64)
     def opened(file: Path) -> Recording:
-        return read_recording(
+        read = functools.partial(
+            read_recording,
             file,
             sample_type=None if file.suffix.lower() in READERS else settings.sample_type or None,
             sample_rate_hz=settings.sample_rate_hz or None,
             variable=settings.variable or None,
         )
+        recording = read()
+        # As among labelled rows, an axis of two in an array holds I and Q.
+        return read(iq=True) if recording.channels == 2 and file.suffix.lower() in ARRAY_READERS else recording
 
     spans: list[_Span] = []
     kinds: dict[tuple[bool, float | None], Path] = {}
@@ -92,41 +101,61 @@ def read_labelled_recordings(path: Path, settings: FileSettings) -> LabelledSign
 
 def _labelled_files(path: Path, settings: FileSettings) -> Iterator[tuple[Path, str | None]]:
     """Each file with its folder's name, or with None if its annotations hold the labels."""
+    by_folder = collections.defaultdict(list)
     for file in data_files(path) if path.is_dir() else [path]:
         if file != path and file.parent != path:
-            if (
-                file.suffix.lower() in READERS.keys() | RAW_SUFFIXES.keys() | {".bin", ".raw", ".dat", ".iq"}
-                or settings.sample_type
-            ):
-                yield file, file.relative_to(path).parts[0]
+            by_folder[file.relative_to(path).parts[0]].append(file)
         elif file.suffix.lower().startswith(".sigmf"):
             yield file, None
+    if by_folder and all(name.lower().startswith(("train", "val", "test")) for name in by_folder):
+        raise InputError(
+            f"The folders in {path} are splits, not classes; give the one that holds a folder for each class."
+        )
+    for label, files in by_folder.items():
+        readable = [file for file in files if file.suffix.lower() in _SAMPLE_SUFFIXES or settings.sample_type]
+        if not readable:
+            raise InputError(
+                f"{path / label} holds no file of samples, only such as {files[0].name}; convert or move them."
+            )
+        yield from ((file, label) for file in readable)
 
 
 def _spans(file: Path, recording: Recording, label: str | None) -> Iterator[_Span]:
     channels = range(recording.channels)
     if label is not None:
-        # An array's rows are separate signals, but a capture's channels heard the same one.
-        rows = recording.reading.startswith("the array")
-        yield from (_Span(file, k, 0, recording.length, label, (file, k * rows)) for k in channels)
+        # Many rows are separate signals, but a capture's few channels heard the same one.
+        apart = file.suffix.lower() in ARRAY_READERS or recording.channels > MOST_COLUMNS
+        yield from (_Span(file, k, 0, recording.length, label, (file, k * apart)) for k in channels)
         return
-    reached, source = -1, 0
+    for start, stop, name in _disjoint(file, recording):
+        yield from (_Span(file, k, start, stop, name, (file, start)) for k in channels)
+
+
+def _disjoint(file: Path, recording: Recording) -> list[Annotation]:
+    """The annotations, with those that share samples merged, so that no sample can land on both sides of the split."""
+    merged: list[Annotation] = []
     for start, stop, name in sorted(recording.annotations):
-        if not 0 <= start < min(stop, recording.length):
+        stop = min(stop, recording.length)
+        if not 0 <= start < stop:
             raise InputError(f"The annotation {name!r} at sample {start} lies outside {file}; correct or remove it.")
-        source, reached = (source if start < reached else start), max(reached, stop)  # Overlapping ones share samples.
-        yield from (_Span(file, k, start, min(stop, recording.length), name, (file, source)) for k in channels)
+        if not merged or start >= merged[-1].stop:
+            merged.append(Annotation(start, stop, name))
+        elif name == merged[-1].label:
+            merged[-1] = merged[-1]._replace(stop=max(stop, merged[-1].stop))
+        else:
+            raise InputError(
+                f"In {file}, {merged[-1].label!r} and {name!r} overlap at sample {start} and would share rows; "
+                "trim them apart, or save each band as a recording of its own."
+            )
+    return merged
 
 
 def _rows(spans: Sequence[_Span], length: int) -> Iterator[_Span]:
     sources = collections.Counter(label for label, _ in {(span.label, span.source) for span in spans})
     for span in spans:
         samples, few = span.stop - span.start, sources[span.label] < 3
-        starts: Sequence[int] = (
-            range(0, max(samples - length, 0) + 1, length) if few else window_starts(samples, length)
-        )
+        starts = list(range(0, max(samples - length, 0) + 1, length)) if few else window_starts(samples, length)
         for index, offset in enumerate(starts):
+            start = span.start + offset
             source = (*span.source, index * _STRETCHES // len(starts)) if few else span.source
-            yield span._replace(
-                start=span.start + offset, stop=min(span.start + offset + length, span.stop), source=source
-            )
+            yield span._replace(start=start, stop=min(start + length, span.stop), source=source)

@@ -12,7 +12,7 @@ RowNumbers = Int[np.ndarray, " row"]
 def split_rows(
     rng: np.random.Generator, data: LabelledSignals, validation_share: float, test_share: float
 ) -> tuple[RowNumbers, RowNumbers, RowNumbers]:
-    """Rising row numbers of each part. Rows of one group stay together, and every class that occurs is trained on."""
+    """Rising row numbers of each part. A group stays together, and every class that occurs is in every part."""
     counts = np.bincount(data.labels, minlength=len(data.classes))
     held_out = np.maximum(np.round(np.outer([validation_share, test_share], counts)), counts > 0).astype(int)
     targets = np.vstack([counts - held_out.sum(axis=0), held_out])
@@ -27,10 +27,12 @@ def split_rows(
     else:
         part = _by_group(rng, data.labels, np.unique(data.groups, return_inverse=True)[1], targets)
     train, validation, test = (np.flatnonzero(part == index) for index in range(3))
-    if not (len(validation) and len(test)):
-        raise InputError(
-            "There are too few groups to fill training, validation and test; use finer groups or add more."
-        )
+    for rows in (validation, test):
+        if missing := set(np.flatnonzero(counts)) - set(data.labels[rows]):
+            raise InputError(
+                f"The class {data.classes[min(missing)]!r} lies in too few groups to be trained on, validated and "
+                "tested apart; use finer groups, or add more."
+            )
     return train, validation, test
 
 
@@ -40,7 +42,7 @@ def _by_group(rng: np.random.Generator, labels: np.ndarray, groups: np.ndarray, 
     filled, part = np.zeros_like(targets), np.empty(len(members), int)
     for group in rng.permutation(len(members)):
         counts = np.bincount(members[group], minlength=targets.shape[1])
-        untrained = (filled[0, counts > 0] == 0).any()
-        part[group] = 0 if untrained else np.argmin(filled / np.maximum(targets, 1) @ counts)
+        lacking = (filled[:, counts > 0] == 0).any(axis=1)
+        part[group] = lacking.argmax() if lacking.any() else np.argmin(filled / np.maximum(targets, 1) @ counts)
         filled[part[group]] += counts
     return part[groups]

@@ -6,60 +6,60 @@ from pathlib import Path
 import numpy as np
 
 from drsn_jax.errors import InputError
+from drsn_jax.files import time_axis
 from drsn_jax.files.arrays import ArrayFile
-from drsn_jax.files.recording import Hints, Recording
+from drsn_jax.files.recording import MOST_COLUMNS, Hints, Recording
 from drsn_jax.files.stored import Stored
-from drsn_jax.rows import first_non_finite
 
 TIME_NAMES = ("t", "time", "times", "time_s")
-CENTRE_NAMES = (
-    "centre_frequency_hz",
-    "center_frequency_hz",
-    "centre_frequency",
-    "center_frequency",
-    "center_freq",
-    "fc",
-)
-
-# A table with no more columns than this, and more rows, has a channel in each column.
-_MOST_COLUMNS = 16
+CENTRE_NAMES = {f"{centre}_{unit}" for centre in ("centre", "center") for unit in ("freq", "frequency", "frequency_hz")}
+CENTRE_NAMES |= {"fc", "inputcenter"}
 
 
 def read_array_recording(path: Path, hints: Hints) -> Recording:
     file = ArrayFile(path)
-    in_phase, quadrature, time = file.find(["i"]), file.find(["q"]), file.find(TIME_NAMES)
-    if in_phase and quadrature and not hints.variable and file.arrays[in_phase].shape == file.arrays[quadrature].shape:
-        real, imaginary = file.arrays[in_phase], file.arrays[quadrature]
-        name = f"{in_phase} + j {quadrature}"
-        stored = Stored(real.shape, np.dtype(complex), lambda index: real[index] + 1j * imaginary[index])
-    else:
-        name = file.signal_name(hints.variable, besides=[time] if len(file.arrays) > 1 else [])
-        stored = file.arrays[name]
+    time = file.find(TIME_NAMES) if len(file.arrays) > 1 else None
+    name = file.signal_name(hints.variable, besides=[time])
+    stored, times = file.arrays[name], file.arrays[time] if time and time != name else None
+    if _starts_with_times(stored):
+        times, stored = _columns(stored, 0, 1), _columns(stored, 1, stored.shape[1])
     recording = _laid_out(path, name, stored)
-    rate = hints.sample_rate_hz or file.sample_rate_hz
-    if (
-        rate is None
-        and time
-        and time != name
-        and file.arrays[time].is_numeric
-        and file.arrays[time].size == recording.length > 1
-    ):
-        rate = rate_from_times(file.arrays[time].whole().ravel(), f"{time} in {path}")
-    return dataclasses.replace(recording, sample_rate_hz=rate, centre_frequency_hz=file.number(CENTRE_NAMES))
+    rate = hints.sample_rate_hz or file.sample_rate_hz(name)
+    if rate is None and times and times.dtype.kind in "iuf" and times.size == recording.length > 1:
+        seconds = times.whole().ravel()
+        rate = None if time_axis.counts_rows(seconds) else time_axis.rate_from_times(seconds, str(path))
+    # Beside a real signal, `fc` is the carrier that is already in it.
+    centre = file.number(CENTRE_NAMES, name) if recording.is_complex or recording.may_be_iq else None
+    return dataclasses.replace(recording, sample_rate_hz=rate, centre_frequency_hz=centre)
 
 
-def rate_from_times(seconds: np.ndarray, where: str) -> float:
-    """From the whole span, because single steps are rounded."""
-    if (position := first_non_finite(seconds)) is not None:
-        raise InputError(f"The time of sample {position[0]} of {where} is {seconds[position]}; repair it.")
-    step = (float(seconds[-1]) - float(seconds[0])) / (len(seconds) - 1)
-    uneven = ~(np.abs(np.diff(seconds) - step) < step / 2)
-    if uneven.any():
-        raise InputError(
-            f"The times of {where} are not evenly spaced after sample {uneven.argmax()}; "
-            "if only rounding made them so, pass --sample-rate."
-        )
-    return float(f"{1 / step:.7g}")
+def in_layout_of(path: Path, samples: np.ndarray) -> np.ndarray:
+    """`[channel, time]` samples, laid out as in the `.npy` file that they were read from."""
+    (stored,) = ArrayFile(path).arrays.values()
+    if np.iscomplexobj(samples) and stored.dtype.kind != "c":
+        samples = np.stack([samples.real, samples.imag], axis=1)
+    if samples.size != stored.size:
+        return samples.squeeze()
+    return np.moveaxis(samples, -1, _time_axis(stored.shape)).reshape(stored.shape)
+
+
+def _starts_with_times(stored: Stored) -> bool:
+    is_table = len(stored.shape) == 2 and 1 < stored.shape[1] <= MOST_COLUMNS < stored.shape[0]
+    return (
+        is_table
+        and stored.dtype.kind == "f"
+        and time_axis.looks_like_time(stored[:: stored.shape[0] // 4096 + 1, :1].ravel())
+    )
+
+
+def _columns(stored: Stored, first: int, end: int) -> Stored:
+    return Stored((stored.shape[0], end - first), stored.dtype, lambda index: stored[index[:1]][:, first:end])
+
+
+def _time_axis(shape: tuple[int, ...]) -> int:
+    if len(shape) == 3:
+        return 1 if shape[1] > shape[2] else 2
+    return 0 if len(shape) == 1 or shape[1] <= MOST_COLUMNS < shape[0] or shape[1] == 1 else 1
 
 
 def _laid_out(path: Path, name: str, stored: Stored) -> Recording:
@@ -69,21 +69,18 @@ def _laid_out(path: Path, name: str, stored: Stored) -> Recording:
         raise InputError(
             f"{name} in {path} is {stored.dtype.name}{list(shape)}, not samples; name another with --variable."
         )
-    if len(shape) == 3:
-        time_axis = 1 if shape[1] > shape[2] else 2
-    else:
-        time_axis = 0 if len(shape) == 1 or shape[1] <= _MOST_COLUMNS < shape[0] or shape[1] == 1 else 1
+    axis = _time_axis(shape)
 
     def fetch(start: int, stop: int) -> np.ndarray:
-        block = np.moveaxis(stored[(*[slice(None)] * time_axis, slice(start, stop))], time_axis, -1)
+        block = np.moveaxis(stored[(*[slice(None)] * axis, slice(start, stop))], axis, -1)
         return block[:, 0] + 1j * block[:, 1] if paired else block.reshape(-1, block.shape[-1])
 
     return Recording(
         str(path),
         f"the array {name}",
         fetch,
-        channels=stored.size // max(shape[time_axis], 1) // (1 + paired),
-        length=shape[time_axis],
+        channels=stored.size // max(shape[axis], 1) // (1 + paired),
+        length=shape[axis],
         is_complex=paired or stored.dtype.kind == "c",
-        may_be_iq=time_axis == 0 and shape[1:] == (2,) and stored.dtype.kind != "c",
+        may_be_iq=axis == 0 and shape[1:] == (2,) and stored.dtype.kind != "c",
     )

@@ -1,13 +1,17 @@
 """Files of named arrays, and choosing the array that is meant."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from drsn_jax.errors import InputError
 from drsn_jax.files.hdf5 import open_hdf5
 from drsn_jax.files.matlab import open_mat
 from drsn_jax.files.numpy_files import PICKLE_REMEDY, open_npy, open_npz
-from drsn_jax.files.stored import Stored, existing_file
+from drsn_jax.files.stored import COMPLEX_PARTS, Stored, existing_file
+from drsn_jax.files.time_axis import rate_from_step
 
 ARRAY_READERS: dict[str, Callable[[Path], dict[str, Stored]]] = {
     ".npy": open_npy,
@@ -16,6 +20,7 @@ ARRAY_READERS: dict[str, Callable[[Path], dict[str, Stored]]] = {
     **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), open_hdf5),
 }
 RATE_NAMES = ("sample_rate_hz", "sample_rate", "samplerate", "samp_rate", "sampling_rate", "samples_per_second", "fs")
+STEP_NAMES = ("dt", "xinc", "xdelta", "tinterval", "sample_interval")
 SIGNAL_NAMES = ("x", "iq", "signals", "signal", "samples", "pulses", "data", "rf_data")
 
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".p", ".pt", ".pth", ".joblib")
@@ -30,7 +35,20 @@ class ArrayFile:
         if path.suffix.lower() not in ARRAY_READERS:
             raise InputError(f"{path} is not a file of arrays; give one of {', '.join(ARRAY_READERS)}.")
         self.path = path
-        self.arrays: Mapping[str, Stored] = ARRAY_READERS[path.suffix.lower()](path)
+        self.arrays = ARRAY_READERS[path.suffix.lower()](path)
+        self._whole_signal: str | None = None
+        for names in COMPLEX_PARTS:
+            self._join_parts(*(self.find([name]) for name in names))
+
+    def _join_parts(self, first: str | None, second: str | None) -> None:
+        """Two arrays such as `I` and `Q` are one complex signal."""
+        if first and second:
+            real, imaginary = self.arrays[first], self.arrays[second]
+            if real.shape == imaginary.shape and real.size > 1 and real.is_numeric and imaginary.is_numeric:
+                self._whole_signal = f"{first}+j{second}"
+                self.arrays[self._whole_signal] = Stored(
+                    real.shape, np.dtype(np.complex64), lambda index: real[index] + 1j * imaginary[index]
+                )
 
     def find(self, usual_names: Collection[str], wanted: str | None = None, flag: str = "") -> str | None:
         """The name `wanted`, or else the only one whose last part is a usual name in any letter case."""
@@ -47,6 +65,8 @@ class ArrayFile:
         """The array of samples: the one `wanted`, the one with a usual name, or the only one that could be it."""
         if wanted:
             return str(self.find((), wanted))
+        if self._whole_signal:
+            return self._whole_signal
         numeric = [name for name, array in self.arrays.items() if array.is_numeric and array.size > 1]
         numeric = [name for name in numeric if name not in besides and "@" not in name]
         usual = [name for name in numeric if _last_part(name) in SIGNAL_NAMES]
@@ -60,17 +80,26 @@ class ArrayFile:
                 array.whole()  # Says so if it is a pickle.
         raise InputError(f"{self.path} has no array of two or more numbers; it holds {self.contents}.")
 
-    def number(self, usual_names: Collection[str]) -> float | None:
-        """The one value that the scalars and attributes of these names agree on."""
-        scalars = [array for name, array in self.arrays.items() if _last_part(name) in usual_names and array.size == 1]
-        values = {float(array.whole().item()) for array in scalars if array.dtype.kind in "iuf"}
-        return values.pop() if len(values) == 1 else None
+    def number(self, usual_names: Collection[str], of: str = "") -> float | None:
+        """The one value of the scalars with these names that lie nearest to the array `of`, and are not another's."""
+        values: dict[int, set[float]] = {}
+        for name, array in self.arrays.items():
+            owner = name.rpartition("@" if "@" in name else "/")[0]
+            is_anothers = "@" in name and not f"{of}/".startswith(f"{owner}/".lstrip("/"))
+            if _last_part(name) in usual_names and array.size == 1 and not is_anothers:
+                with contextlib.suppress(ValueError, TypeError):  # Some files hold numbers as text.
+                    nearness = len(owner) if f"{of}/".startswith(f"{owner}/".lstrip("/")) else -1
+                    values.setdefault(nearness, set()).add(float(array.whole().item()))
+        nearest = values[max(values)] if values else set()
+        return nearest.pop() if len(nearest) == 1 else None
 
-    @property
-    def sample_rate_hz(self) -> float | None:
-        """Digital RF gives it as a fraction."""
-        numerator, denominator = self.number(["sample_rate_numerator"]), self.number(["sample_rate_denominator"])
-        return numerator / denominator if numerator and denominator else self.number(RATE_NAMES)
+    def sample_rate_hz(self, of: str) -> float | None:
+        """As a rate, as the time between samples, or as Digital RF's fraction."""
+        numerator, denominator = (self.number([f"sample_rate_{part}"], of) for part in ("numerator", "denominator"))
+        if numerator and denominator:
+            return numerator / denominator
+        step = self.number(STEP_NAMES, of)
+        return self.number(RATE_NAMES, of) or (rate_from_step(step) if step else None)
 
     def ambiguous(self, question: str, flag: str) -> InputError:
         return InputError(f"{self.path} does not say {question}; it holds {self.contents}. Name one with {flag}.")

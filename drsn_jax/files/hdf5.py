@@ -1,15 +1,11 @@
-"""HDF5. A compound's fields are `dataset/field`, and attributes are `owner@name`."""
+"""HDF5. Attributes are named `owner@name`."""
 
-import functools
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from drsn_jax.files.stored import Stored, reading
-
-_COMPLEX_FIELDS = (("r", "i"), ("real", "imag"), ("re", "im"), ("i", "q"))
 
 
 def open_hdf5(path: Path) -> dict[str, Stored]:
@@ -18,9 +14,13 @@ def open_hdf5(path: Path) -> dict[str, Stored]:
     arrays: dict[str, Stored] = {}
 
     def visit(name: str, item: Any) -> None:
+        def read(index: tuple[slice, ...]) -> np.ndarray:
+            with reading(path, "an HDF5 file"):
+                return item[index]
+
         # A dataset kept in other files could name any file on the machine.
         if isinstance(item, h5py.Dataset) and item.shape is not None and not (item.external or item.is_virtual):
-            arrays.update(_views(path, name, item))
+            arrays.update(Stored(item.shape, item.dtype, read).fields(name))
         arrays.update({f"{name}@{key}": Stored.of(np.asarray(value)) for key, value in item.attrs.items()})
 
     with reading(path, "an HDF5 file"):
@@ -28,24 +28,3 @@ def open_hdf5(path: Path) -> dict[str, Stored]:
         visit("", file)
         file.visititems(visit)
     return arrays
-
-
-def _views(path: Path, name: str, dataset: Any) -> Iterator[tuple[str, Stored]]:
-    fields: list[str] = list(dataset.dtype.names or ())
-
-    def read(index: tuple[slice, ...], field: str | None = None) -> np.ndarray:
-        with reading(path, "an HDF5 file"):
-            return (dataset.fields(field) if field else dataset)[index]
-
-    def read_complex(index: tuple[slice, ...]) -> np.ndarray:
-        pairs = read(index)
-        return pairs[fields[0]] + np.complex64(1j) * pairs[fields[1]]
-
-    if tuple(field.lower() for field in fields) in _COMPLEX_FIELDS:
-        yield name, Stored(dataset.shape, np.dtype(np.complex64), read_complex)
-    elif fields:
-        for field in fields:
-            kind = dataset.dtype[field]
-            yield f"{name}/{field}", Stored(dataset.shape + kind.shape, kind.base, functools.partial(read, field=field))
-    else:
-        yield name, Stored(dataset.shape, dataset.dtype, read)

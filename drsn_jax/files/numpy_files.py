@@ -24,13 +24,14 @@ def open_npy(path: Path) -> dict[str, Stored]:
             raise InputError(f"{path} holds a pickle, {PICKLE_REMEDY}")
         np.load(path, mmap_mode="r")  # Fails now if the file is cut off.
     # A mapping that is made anew for each read does not pile up in the process's memory.
-    return {path.stem: Stored(shape, dtype, lambda index: np.array(np.load(path, mmap_mode="r")[index]))}
+    return Stored(shape, dtype, lambda index: np.array(np.load(path, mmap_mode="r")[index])).fields(path.stem)
 
 
 def open_npz(path: Path) -> dict[str, Stored]:
     with reading(path, "a .npz file"), zipfile.ZipFile(path) as archive:
         headers = {name: _header(archive.open(name)) for name in archive.namelist() if name.endswith(".npy")}
-    return {name.removesuffix(".npy"): _member(path, name, *header) for name, header in headers.items()}
+    members = (_member(path, name, *header).fields(name.removesuffix(".npy")) for name, header in headers.items())
+    return {name: array for member in members for name, array in member.items()}
 
 
 def _member(path: Path, name: str, shape: tuple[int, ...], dtype: np.dtype) -> Stored:

@@ -19,6 +19,10 @@ RAW_SUFFIXES = {f".{name}": name for name in SAMPLE_TYPES if name.startswith("c"
 _SIGNATURES = {
     b"RIFF": ".wav",
     b"RF64": ".wav",
+    b"\x1f\x8b\x08\x00": ".gz",
+    b"\x1f\x8b\x08\x08": ".gz",
+    b"\xfd7zXZ": ".xz",
+    b"fLaC": ".flac",
     b"\x93NUMPY": ".npy",
     b"\x89HDF": ".h5",
     b"MATLAB": ".mat",
@@ -32,7 +36,9 @@ def read_raw(path: Path, hints: Hints) -> Recording:
         head = file.read(8)
     for signature, suffix in _SIGNATURES.items():
         if head.startswith(signature):
-            raise InputError(f"{path} starts like a {suffix} file, not like raw samples; rename it to end in {suffix}.")
+            raise InputError(
+                f"{path} starts like a {suffix} file, not like raw samples; unpack it, or rename it to end in {suffix}."
+            )
     sample_type = hints.sample_type or RAW_SUFFIXES.get(path.suffix.lower())
     if sample_type is None:
         raise InputError(

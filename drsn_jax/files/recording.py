@@ -14,6 +14,9 @@ from drsn_jax.rows import first_non_finite, single_precision
 
 Block = Inexact[np.ndarray, "channel time"]
 
+# A table with no more columns than this has a channel in each column, and a wider one in each row.
+MOST_COLUMNS = 16
+
 
 class Annotation(NamedTuple):
     start: int
@@ -27,6 +30,7 @@ class Hints(NamedTuple):
     sample_type: str | None = None
     sample_rate_hz: float | None = None
     variable: str | None = None
+    iq: bool | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +44,8 @@ class Recording:
         may_be_iq: Its two real channels are I and Q, unless they carry the same signal.
         annotations: The labelled spans that came with the file.
         first_channel, first_sample, decimation: Where a selected part lies in the file.
-        passband: The share of the sampled band that a selected band fills.
+        passband, shift: The share of the sampled band that a selected band fills, and its centre in the file, in cycles
+            per sample.
     """
 
     name: str
@@ -57,11 +62,13 @@ class Recording:
     first_sample: int = 0
     decimation: int = 1
     passband: float = 1.0
+    shift: float = 0.0
 
     @classmethod
     def of(cls, samples: np.ndarray, sample_rate_hz: float | None = None, name: str = "the array") -> "Recording":
         """Samples in memory, as `[time]` or `[channel, time]`."""
         array = np.atleast_2d(samples)
+        array = array.T if array.shape[1:] == (1,) else array
         if array.ndim != 2 or not array.size or array.dtype.kind not in "iufc":
             raise InputError(
                 f"A recording is numbers, as [time] or [channel, time], not {array.dtype}{list(array.shape)}."

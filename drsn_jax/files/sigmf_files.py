@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,28 +24,49 @@ def read_sigmf(path: Path, hints: Hints) -> Recording:
     with reading(path, "a SigMF recording"):
         file = open_sigmf(path)
         fields, channels = file.get_global_info(), int(file.num_channels)
-        first = fields.get("core:offset", 0)
-        frequencies = {capture.get("core:frequency") for capture in file.get_captures()}
-        centre = frequencies.pop() if len(frequencies) == 1 else None
-        annotations = tuple(
-            Annotation(start, start + int(each.get("core:sample_count", file.sample_count - start)), str(label))
-            for each in file.get_annotations()
-            # A model's guesses must not pass for the truth.
-            if (label := each.get("core:label") or each.get("core:description"))
-            and each.get("core:generator") != GENERATOR
-            for start in [int(each["core:sample_start"]) - first]
+        frequencies = {capture["core:frequency"] for capture in file.get_captures() if "core:frequency" in capture}
+        retuned = f", tuned to {len(frequencies)} frequencies in turn, so that ours are relative" * (
+            len(frequencies) > 1
         )
+        centre = frequencies.pop() if len(frequencies) == 1 else None
         return Recording(
             str(path),
-            f"SigMF {fields['core:datatype']}",
+            f"SigMF {fields['core:datatype']}{retuned}",
             lambda start, stop: np.reshape(file.read_samples(start, stop - start), (stop - start, channels)).T,
             channels,
             int(file.sample_count),
             file.is_complex_data,
             sample_rate_hz=float(fields["core:sample_rate"]) if "core:sample_rate" in fields else None,
             centre_frequency_hz=None if centre is None else float(centre),
-            annotations=annotations,
+            annotations=tuple(_annotations(file)),
         )
+
+
+def _annotations(file: Any) -> Iterator[Annotation]:
+    """The labelled ones, but not our own: a model's guesses must not pass for the truth."""
+    first = file.get_global_field("core:offset", 0)
+    ends = [*(capture["core:sample_start"] for capture in file.get_captures()), first + file.sample_count]
+    for each in file.get_annotations():
+        label, start = each.get("core:label") or each.get("core:description"), int(each["core:sample_start"])
+        if label and each.get("core:generator") != GENERATOR:
+            count = each.get("core:sample_count", min((end for end in ends if end > start), default=start) - start)
+            yield Annotation(start - first, start - first + int(count), str(label))
+
+
+def pair_of(path: Path) -> tuple[Path, Path]:
+    """The metadata file and the data file, from either."""
+    meta, metadata = _metadata(path)
+    with reading(meta, "SigMF metadata"):
+        # Only a name counts, so that metadata cannot point outside its own folder.
+        named = metadata["global"].get("core:dataset")
+        return meta, existing_file(meta.with_name(Path(named).name) if named else meta.with_suffix(".sigmf-data"))
+
+
+def _metadata(path: Path) -> tuple[Path, Metadata]:
+    meta = existing_file(path if path.suffix.lower() == ".sigmf-meta" else path.with_suffix(".sigmf-meta"))
+    refuse_oversized(meta.stat().st_size, str(meta), "check that it is metadata", _MAX_METADATA_BYTES)
+    with reading(meta, "SigMF metadata"):
+        return meta, json.loads(meta.read_text(encoding="utf-8-sig"))
 
 
 def open_sigmf(path: Path) -> Any:
@@ -55,12 +76,7 @@ def open_sigmf(path: Path) -> Any:
     with warnings.catch_warnings(action="ignore"):
         if path.suffix.lower() == ".sigmf":
             return sigmffile.fromarchive(path, skip_checksum=True)
-        meta = existing_file(path if path.suffix.lower() == ".sigmf-meta" else path.with_suffix(".sigmf-meta"))
-        refuse_oversized(meta.stat().st_size, str(meta), "check that it is metadata", _MAX_METADATA_BYTES)
-        file = sigmffile.SigMFFile(metadata=json.loads(meta.read_text(encoding="utf-8-sig")))
-        # Only a name counts, so that metadata cannot point outside its own folder.
-        named = file.get_global_field("core:dataset")
-        data = existing_file(meta.with_name(Path(named).name) if named else meta.with_suffix(".sigmf-data"))
+        file, data = sigmffile.SigMFFile(metadata=_metadata(path)[1]), pair_of(path)[1]
         header, *later = [capture.get("core:header_bytes", 0) for capture in file.get_captures()] or [0]
         if any(later):
             raise InputError(f"{path} has headers between its captures; convert it to a conforming SigMF data file.")

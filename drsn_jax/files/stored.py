@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import operator
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from drsn_jax.errors import InputError
 
 # What may be read into memory at once. Formats that are read in parts have no limit.
 MAX_LOADED_BYTES = 2**32
+COMPLEX_PARTS = (("i", "q"), ("r", "i"), ("real", "imag"), ("re", "im"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +39,17 @@ class Stored:
 
     def __getitem__(self, index: Any) -> np.ndarray:
         return np.asarray(self.read(index if isinstance(index, tuple) else (index,)))
+
+    def fields(self, name: str) -> dict[str, "Stored"]:
+        """The array under `name`. A compound becomes complex if it holds two parts, and `name/field` otherwise."""
+        fields = list(self.dtype.names or ())
+        if tuple(field.lower() for field in fields) in COMPLEX_PARTS:
+            return {name: self._viewed(np.dtype(np.complex64), lambda pairs: pairs[fields[0]] + 1j * pairs[fields[1]])}
+        views = {f"{name}/{field}": self._viewed(self.dtype[field], operator.itemgetter(field)) for field in fields}
+        return views or {name: self}
+
+    def _viewed(self, kind: np.dtype, view: Callable[[np.ndarray], np.ndarray]) -> "Stored":
+        return Stored(self.shape + kind.shape, kind.base, lambda index: view(self[index]))
 
     def whole(self) -> np.ndarray:
         refuse_oversized(self.size * self.dtype.itemsize, f"An array of shape {self.shape}")

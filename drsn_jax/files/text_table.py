@@ -1,10 +1,6 @@
-"""The numbers in a text table as oscilloscopes and spreadsheets save it, and the lines above them.
-
-The last rows show the separator and which columns hold numbers, because only the top of such files varies.
-"""
+"""The numbers in a text table as oscilloscopes and spreadsheets save it, and the lines above them."""
 
 import collections
-import csv
 import itertools
 import re
 from collections.abc import Iterator
@@ -12,28 +8,29 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Inexact
 
 from drsn_jax.errors import InputError
 from drsn_jax.files.stored import reading, refuse_oversized
+from drsn_jax.files.text_layout import Layout, find_layout
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_TEXT_BYTES = 2**30
 
-_TAIL_ROWS, _MOST_HEADER_ROWS = 40, 1000
-_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII)
-_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?[a-zA-Z\u00b5%]{1,3}")
+_TAIL_ROWS, _MOST_HEADER_ROWS, _ROWS_OF_SETTINGS = 40, 1000, 12
 _CONTENT = re.compile(r"[^\s,;\"]")
 _QUOTED_COMMA = re.compile(r'"(\s*[-+]?\d*),(\d[^",]*)"')
-_NO_SEPARATOR = "\x1f"
+_IMAGINARY_UNIT = re.compile(r"(?<=\d)[ij]\b")
+
+Line = tuple[int, str]
 
 
 class TextTable(NamedTuple):
     """`columns` says where in a row of `header` each column of `values` stands."""
 
     header: list[list[str]]
-    columns: list[int]
-    values: Float[np.ndarray, "row column"]
+    columns: tuple[int, ...]
+    values: Inexact[np.ndarray, "row column"]
 
 
 def read_table(path: Path) -> TextTable:
@@ -41,113 +38,78 @@ def read_table(path: Path) -> TextTable:
     with reading(path, "a text table"):
         tail = list(collections.deque(_lines(path), _TAIL_ROWS))
         head = list(itertools.islice(_lines(path), _MOST_HEADER_ROWS))
-        separator, columns = _layout(path, [line for _, line in head], [line for _, line in tail])
-
-        def is_data(line: str) -> bool:
-            return set(columns) <= set(_numeric_columns(line, separator))
-
-        def fills_row(line: str) -> bool:
-            return is_data(line) and _numeric_columns(line, separator)[-1] == columns[-1]
-
-        first = next(number for number, line in head + tail if fills_row(line))
-        header = [_cells(line, separator) for number, line in head if number < first]
-        last = tail[-1][0]
-        for number, line in reversed(tail):  # A footer of words, or a last row that is cut short, is not data.
-            if is_data(line) or (line.endswith("\n") and columns[0] in _numeric_columns(line, separator)):
-                last = number
-                break
-        if header and _is_damaged_row(header[-1], columns):
-            first = head[len(header) - 1][0]
-        return TextTable(header, columns, _numbers(path, separator, columns, first, last))
-
-
-def _is_damaged_row(cells: list[str], columns: list[int]) -> bool:
-    """Whether a line just above the data is one of its rows with a bad cell, and not a header or a setting."""
-    if len(cells) <= columns[-1] or not any(_NUMBER.fullmatch(cells[column]) for column in columns):
-        return False
-    leading = cells[columns[0]]
-    counts_columns = not leading and cells[1:] == [str(k) for k in range(len(cells) - 1)]  # As pandas names them.
-    return not counts_columns and bool(re.search(r"^$|^#[A-Z]|^n/?a$|\d$", leading))
-
-
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Numbered lines, without comments and empty rows."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(file, 1):
-            if _CONTENT.search(line):
-                yield number, line
-
-
-def _cells(line: str, separator: str | None) -> list[str]:
-    cells = line.split() if separator is None else next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
-
-
-def _numeric_columns(line: str, separator: str | None) -> tuple[int, ...]:
-    return tuple(index for index, cell in enumerate(_cells(line, separator)) if _NUMBER.fullmatch(cell))
-
-
-def _layout(path: Path, head: list[str], tail: list[str]) -> tuple[str | None, list[int]]:
-    """The separator, with None for spaces, and the columns of numbers."""
-    rows = [line for line in tail[len(tail) // 2 :] if any(map(str.isdigit, line))]
-    separator: str | None = next((mark for mark in ";\t|" if sum(mark in row for row in rows) > len(rows) / 2), ",")
-    if (
-        separator == ","
-        and sum(bool(re.search(r"\d +[-+]?\d", row)) and "," not in row.split()[0][-1] for row in rows) > len(rows) / 2
-    ):
-        separator = None if all(map(_NUMBER.fullmatch, rows[0].split())) else ","
-    if separator == "," and _is_one_column_with_commas(path, head, rows):
-        separator = _NO_SEPARATOR
-    patterns = collections.Counter(filter(None, (_numeric_columns(row, separator) for row in rows)))
-    if not patterns:
-        raise InputError(
-            f"{path} has no columns of plain numbers; save it as CSV in UTF-8, without units in the cells."
+        layout = find_layout(path, [line for _, line in head], [line for _, line in tail])
+        first = _first_row(path, head, layout)
+        # A footer of words, a time with no samples and a last row that is cut short are not data.
+        last = next(
+            number
+            for number, line in reversed(tail)
+            if layout.is_data(line) or (line.endswith("\n") and _is_damaged(line, layout))
         )
-    # Settings with units may stand beside the first rows, but a whole column of such cells holds data.
-    for cells in zip(*(_cells(row, separator) for row in rows[:-1] or rows), strict=False):
-        if all(map(_WITH_UNIT.fullmatch, cells)):
-            raise InputError(f"{path} has cells such as {cells[0]!r}; move the units to the header.")
-    return separator, list(max(patterns, key=lambda columns: (patterns[columns], len(columns))))
+        header = [layout.cells(line) for _, line in head[:first] if not _is_time_alone(line, layout)]
+        is_complex = any(_IMAGINARY_UNIT.search(line) and layout.is_data(line) for _, line in tail)
+        return TextTable(header, layout.columns, _numbers(path, layout, range(head[first][0], last + 1), is_complex))
 
 
-def _is_one_column_with_commas(path: Path, head: list[str], rows: list[str]) -> bool:
-    """`1,5` is one number or two."""
+def _lines(path: Path) -> Iterator[Line]:
+    """Numbered lines, without the empty ones."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        yield from ((number, line) for number, line in enumerate(file, 1) if _CONTENT.search(line))
 
-    def fits(line: str) -> bool:
-        return bool(_NUMBER.fullmatch(line.strip()))
 
-    if not any("," in row and fits(row) for row in rows):
+def _first_row(path: Path, head: list[Line], layout: Layout) -> int:
+    lines = [line for _, line in head]
+    first = next((index for index, line in enumerate(lines) if layout.is_data(line)), None)
+    if first is None:
+        raise InputError(
+            f"The first {len(head)} lines of {path} lack numbers that its last lines have; fill or remove them."
+        )
+    if first and _is_damaged(lines[first - 1], layout) and not _numbers_the_columns(lines[first - 1], layout):
+        return first - 1  # So that it is reported, not dropped.
+    early = [set(layout.numeric(line)) for line in lines[first : first + _ROWS_OF_SETTINGS]]
+    if ended := [column for column in set.intersection(*early) - set(layout.columns) if column > layout.columns[0]]:
+        raise InputError(f"Column {min(ended) + 1} of {path} ends before the others; fill it or remove it.")
+    goes_on = len(lines) > first + 1 and (len(layout.columns) > 3 or "." in lines[first + 1])
+    return first + (goes_on and _numbers_the_columns(lines[first], layout))
+
+
+def _numbers_the_columns(line: str, layout: Layout) -> bool:
+    """As pandas does, for columns with no names."""
+    cells = list(filter(None, layout.cells(line)))
+    return len(layout.columns) > 1 and cells == [str(number) for number in range(len(cells))]
+
+
+def _is_time_alone(line: str, layout: Layout) -> bool:
+    return layout.numeric(line) == layout.columns[:1] and len(list(filter(None, layout.cells(line)))) == 1
+
+
+def _is_damaged(line: str, layout: Layout) -> bool:
+    """Whether a line beside the data is one of its rows with a bad cell, and not a header, a setting or a footer."""
+    cells = layout.cells(line)
+    if (
+        len(cells) <= layout.columns[-1]
+        or not set(layout.numeric(line)) & set(layout.columns)
+        or _is_time_alone(line, layout)
+    ):
         return False
-    numbers = [line.strip() for line in head + rows if re.fullmatch(r"[-+.,\deE\s]*\d\s*", line)]
-    if not all(map(fits, numbers)) or any("." in number for number in numbers):
-        return False
-    if titles := list(itertools.takewhile(lambda line: not fits(line), head)):
-        if len(_cells(titles[-1], ",")) == 2:
-            return False
-        if len(titles[-1].split()) <= 2:
-            return True
-    if any(re.search(r",0\d|^-0,|,\d+[eE]", number) for number in numbers):
-        return True
-    raise InputError(f"In {path}, {numbers[-1]} could be one number or two; add a header row that names the columns.")
+    return bool(re.search(r"^$|^#[A-Z]|^n/?a$|\d$", cells[layout.columns[0]]))
 
 
-def _numbers(path: Path, separator: str | None, columns: list[int], first: int, last: int) -> np.ndarray:
-    current = (0, "")
+def _numbers(path: Path, layout: Layout, wanted: range, is_complex: bool) -> np.ndarray:
+    number, line = 0, ""
 
     def rows() -> Iterator[str]:
-        nonlocal current
-        for current in _lines(path):
-            if first <= current[0] <= last:
-                line = current[1]
-                if separator != ",":
-                    yield line.replace(",", ".")
+        nonlocal number, line
+        for number, line in _lines(path):
+            if number in wanted:
+                text = _IMAGINARY_UNIT.sub("j", line) if is_complex else line
+                if layout.separator != ",":
+                    yield text.replace(",", ".")
                 else:
-                    yield _QUOTED_COMMA.sub(r"\1.\2", line) if '"' in line else line
+                    yield _QUOTED_COMMA.sub(r"\1.\2", text) if '"' in text else text
 
+    kind = complex if is_complex else float
     try:
-        return np.loadtxt(rows(), delimiter=separator, usecols=columns, quotechar='"', comments=None, ndmin=2)
+        return np.loadtxt(rows(), kind, None, layout.separator, usecols=layout.columns, quotechar='"', ndmin=2)
     except ValueError as error:
-        number, line = current
-        raise InputError(
-            f"Line {number} of {path}, {line.strip()[:60]!r}, lacks a number; repair or remove it."
-        ) from error
+        raise InputError(f"Line {number} of {path}, {line.strip()[:60]!r}, lacks a number; repair it.") from error

@@ -13,7 +13,8 @@ from drsn_jax.files.stored import reading
 
 # SpectraVue, HDSDR and SDR# put the tuned frequency in an `auxi` chunk, after its size and two times.
 _AUXI = re.compile(rb"auxi.{4}.\x07.{30}(.{4})", re.DOTALL)
-_NEVER_CLOSED = re.compile(rb"RIFF.*?fmt .{16}(..).*?data\x00{4}(?!LIST|id3 )", re.DOTALL)
+_HEADER = re.compile(rb"RIFF.*?fmt .{16}(..).*?data(.{4})", re.DOTALL)
+_CHUNK = re.compile(rb"\x00?([A-Za-z][\w ]{3})(.{4})", re.DOTALL)
 
 
 def read_wav(path: Path, hints: Hints) -> Recording:
@@ -38,13 +39,27 @@ def read_wav(path: Path, hints: Hints) -> Recording:
         centre_frequency_hz=float(int.from_bytes(auxi[1], "little")) if auxi else None,
         may_be_iq=info.channels == 2,
     )
-    if not info.frames and (header := _NEVER_CLOSED.match(head)):
+    if (header := _HEADER.match(head)) and _samples_go_on(path, header.end() + int.from_bytes(header[2], "little")):
         return _recovered(recording, path, info, header.end(), max(int.from_bytes(header[1], "little"), 1))
     return recording
 
 
+def _samples_go_on(path: Path, stated_end: int) -> bool:
+    """Whether what follows the stated end of the samples is more of them, and not another chunk."""
+    left = path.stat().st_size - stated_end
+    with path.open("rb") as file:
+        file.seek(stated_end)
+        after = file.read(9)
+    chunk = _CHUNK.match(after)
+    return (
+        left > 8
+        and not after.startswith((b"ID3", b"TAG"))
+        and not (chunk and int.from_bytes(chunk[2], "little") <= left)
+    )
+
+
 def _recovered(recording: Recording, path: Path, info: Any, offset: int, frame_bytes: int) -> Recording:
-    """A recorder that died never wrote the size, so the samples run to the end of the file."""
+    """A recorder that died never wrote the last size, so the samples run to the end of the file."""
     import soundfile
 
     layout = {"samplerate": info.samplerate, "channels": info.channels, "subtype": info.subtype, "endian": "LITTLE"}

@@ -29,9 +29,13 @@ def _squeezed(recording: Recording) -> np.ndarray:
     return recording.samples[0] if recording.channels == 1 else recording.samples
 
 
-def _npy(path: Path, recording: Recording) -> None:
+def write_array(path: Path, array: np.ndarray) -> None:
     with written_whole(path) as draft, draft.open("wb") as file:
-        np.save(file, _squeezed(recording))
+        np.save(file, array)
+
+
+def _npy(path: Path, recording: Recording) -> None:
+    write_array(path, _squeezed(recording))
 
 
 def _npz(path: Path, recording: Recording) -> None:

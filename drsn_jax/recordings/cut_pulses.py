@@ -10,10 +10,16 @@ from drsn_jax.errors import InputError
 from drsn_jax.files.arrays import ArrayFile
 from drsn_jax.files.stored import Stored, existing_file
 from drsn_jax.files.text_table import TEXT_SUFFIXES, read_table
+from drsn_jax.files.time_axis import counts_rows
 from drsn_jax.recordings.pulse import Pulse, verdict
 from drsn_jax.rows import as_rows
 
 _log = logging.getLogger("drsn_jax")
+
+
+def _table_rows(path: Path) -> np.ndarray:
+    values = read_table(existing_file(path)).values
+    return values[:, 1:] if values.shape[1] > 1 and counts_rows(values[:, 0].real) else values
 
 
 def classify_rows(
@@ -21,11 +27,11 @@ def classify_rows(
 ) -> list[Pulse]:
     """Each row of the file is a channel that holds one pulse."""
     if path.suffix.lower() in TEXT_SUFFIXES:
-        name, stored = "the table", Stored.of(read_table(existing_file(path)).values)
+        name, stored = "the table", Stored.of(_table_rows(path))
     else:
         file = ArrayFile(path)
         name = file.signal_name(variable)
-        stored, sample_rate_hz = file.arrays[name], sample_rate_hz or file.sample_rate_hz
+        stored, sample_rate_hz = file.arrays[name], sample_rate_hz or file.sample_rate_hz(name)
     if sample_rate_hz and model.sample_rate_hz and not math.isclose(sample_rate_hz, model.sample_rate_hz, rel_tol=1e-3):
         raise InputError(
             f"This model is tied to a rate of {model.sample_rate_hz:,.10g} Hz, "

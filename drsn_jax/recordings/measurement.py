@@ -1,6 +1,5 @@
 """A closer look at a span that stood out: its exact edges, its band and its SNR."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +16,6 @@ _LEAST_RAW_EXCESS = 0.6  # A signal weaker than this, against all the noise, is 
 _SKIRT = 1 / (1 + np.arange(-48, 49) ** 2)  # How cutting a span out spreads a steady line, in one frame.
 _EDGE_LEVEL = 1 / 16  # Where a strong pulse is taken to start and stop, as a share of its power.
 
-Reader = Callable[[int, int], Samples]
-
 
 class Band(NamedTuple):
     """The edges, in cycles per sample, that hold `OCCUPIED_SHARE` of a signal's power; that power, and the noise's.
@@ -33,12 +30,15 @@ class Band(NamedTuple):
     noise_in_band: float
     floor_level: float
 
+    def scaled(self, factor: float) -> "Band":
+        return Band(self.low, self.high, *(factor * each for each in self[2:]))
 
-def measure_band(read: Reader, start: int, stop: int, floor: Spectrum) -> Band:
+
+def measure_band(samples: Samples, start: int, stop: int, floor: Spectrum) -> Band:
     """Compare the span's spectrum with the `floor`."""
     length = stop - start
     pieces = range(start, stop - _MOST_SAMPLES + 1, max(length // 4, _MOST_SAMPLES))
-    parts = [read(first, first + _MOST_SAMPLES) for first in pieces] or [read(start, stop)]
+    parts = [samples[first : first + _MOST_SAMPLES] for first in pieces] or [samples[start:stop]]
     size = int(np.clip(1 << (length // 3).bit_length(), COARSE, FINE))
     # Zeros on both sides give the ends of a sweep the same weight as its middle.
     sums = [spectra.spectrogram(np.pad(part, (size // 2, size)), size).sum(axis=0) for part in parts]
@@ -51,7 +51,7 @@ def measure_band(read: Reader, start: int, stop: int, floor: Spectrum) -> Band:
 
 def _at_resolution(floor: Spectrum, size: int, is_complex: bool) -> Spectrum:
     """The floor as frames of `size` samples would show it: a shorter window spreads each line wider."""
-    own_size = len(floor) if is_complex else 2 * len(floor) + 2
+    own_size = spectra.frame_size(floor, is_complex)
     if own_size > size:
         offsets = np.arange(-3 * own_size // size, 3 * own_size // size + 1) * size / own_size
         response = (np.sinc(offsets) + (np.sinc(offsets - 1) + np.sinc(offsets + 1)) / 2) ** 2
@@ -78,9 +78,9 @@ def band_above(spectrum: Spectrum, noise: Spectrum, axis: Spectrum, frames: floa
     return Band(*map(float, (low, high, signal_power, *noise_powers)))
 
 
-def find_edges(read: Reader, start: int, stop: int, bounds: tuple[int, int], floor: Spectrum) -> tuple[int, int]:
+def find_edges(samples: Samples, start: int, stop: int, bounds: tuple[int, int], floor: Spectrum) -> tuple[int, int]:
     """The likeliest places, within `bounds`, where the power steps up and down again."""
-    band = measure_band(read, start, stop, floor)
+    band = measure_band(samples, start, stop, floor)
     is_weak = band.power < _LEAST_RAW_EXCESS * band.noise_power
     noise = band.noise_in_band if is_weak else band.noise_power
     excess = max(band.power / noise, 0.1)
@@ -88,7 +88,7 @@ def find_edges(read: Reader, start: int, stop: int, bounds: tuple[int, int], flo
     level = noise * max((1 + excess) * np.log1p(excess) / excess, excess * _EDGE_LEVEL)
 
     def evidence(first: int, last: int) -> np.ndarray:
-        x = read(first, last)
+        x = samples[first:last]
         scores = np.minimum(spectra.power(_filtered(x, band) if is_weak else x) / level, 4) - 1
         return np.append(0, np.cumsum(scores, dtype=float))
 
@@ -104,6 +104,21 @@ def find_edges(read: Reader, start: int, stop: int, bounds: tuple[int, int], flo
     latest = max(last, stop - bounds[0] - slack)
     last = latest + int(total[latest:].argmax())
     return (bounds[0] + first, bounds[0] + last) if last > first else (start, stop)
+
+
+def steady_edges(samples: Samples, band: Band) -> tuple[int, int]:
+    """Where a signal that is nearly always there starts and stops. A pause at an end must be long and clear."""
+    level = max(3 * band.noise_in_band, band.power / 64)
+
+    def silence(x: Samples) -> int:
+        evidence = np.cumsum(np.minimum(spectra.power(_filtered(x, band)) / level, 4) - 1, dtype=float)
+        place = int(evidence.argmin())
+        return place if place > max(FINE // 2, 16 / (band.high - band.low)) and evidence[place] < -place / 2 else 0
+
+    if band.power < 10 * band.noise_in_band:
+        return 0, len(samples)
+    part = min(len(samples) // 4, _MOST_SAMPLES)
+    return silence(samples[:part]), len(samples) - silence(samples[: -part - 1 : -1].conj())
 
 
 def _filtered(x: Samples, band: Band) -> Samples:

@@ -6,17 +6,16 @@ import math
 import numpy as np
 from jaxtyping import Bool, Float
 
-from drsn_jax.recordings import spectra
+from drsn_jax.recordings import conditioning, spectra
 from drsn_jax.recordings.spectra import Cells, Samples, Spectrum
 from drsn_jax.recordings.tiles import LONG_SCALES, SHORT_SCALES, Scale, loud_frames
 
 COARSE, FINE = 64, 1024  # Samples in a frame.
 HOP = COARSE // 2
-STEADY_RISE = 4.0  # How far a steady signal must stand above the quietest third of the band.
+STEADY_RISE = 4.0  # How far a steady signal must stand above the quietest fifth of the band.
 
 # Bins this far below the mean floor hold leakage, or the distortion of limiting, and no noise of their own.
 _DYNAMIC_RANGE, _LIMITED_RANGE = 1e-3, 0.4
-_QUIET_SHARE = 0.2
 _GAIN_STEP = 2  # Frames that overlap add little.
 _FLICKER_CORNER = 0.03  # Cycles per sample. Below it, a receiver's own noise may rise as 1 / f toward its DC spike.
 _ABRUPT = math.log(1.5)
@@ -44,11 +43,14 @@ class Scan:
     gain: Float[np.ndarray, " frame"]
     steady: Bool[np.ndarray, " bin"]
 
+    def floor_at(self, sample: int) -> Spectrum:
+        return self.floor * self.gain[min(sample // HOP, len(self.gain) - 1)]
+
 
 def scan_block(block: Samples, passband: float = 1.0) -> Scan:
-    x, peak = spectra.without_offset(block)
-    x, impulsive = spectra.limit_spikes(x)
-    x, limited_peak = spectra.over_peak(x)  # The first peak may have been a spike.
+    x, peak = conditioning.without_offset(block)
+    x, impulsive = conditioning.limit_spikes(x)
+    x, limited_peak = conditioning.over_peak(x)  # The first peak may have been a spike.
     least_share = _LIMITED_RANGE if impulsive else _DYNAMIC_RANGE
     used = {size: spectra.in_passband(size, np.iscomplexobj(x), passband) for size in (COARSE, FINE)}
     cells = {size: spectra.spectrogram(x, size) for size in (COARSE, FINE)}
@@ -78,8 +80,9 @@ def scan_block(block: Samples, passband: float = 1.0) -> Scan:
 
     # A low quantile finds the floor even among many pulses, but roughly. It only serves to set them aside.
     sample = cells[COARSE][:: 1 + 2 * (len(gain) // 4096)]
-    rough = np.quantile(sample, _QUIET_SHARE, axis=0).astype(np.float32) / -math.log1p(-_QUIET_SHARE)
-    loud = search({COARSE: rough * np.float32(1 + 6 / math.sqrt(len(sample)))}, SHORT_SCALES[::2])
+    share = float(np.clip(60 / len(sample), 0.04, 0.2))
+    rough = np.quantile(sample, share, axis=0).astype(np.float32) / -math.log1p(-share)
+    loud = search({COARSE: rough * np.float32(1 + 2.7 / math.sqrt(share * len(sample)))}, SHORT_SCALES[::2])
     floors = {size: quiet_floor(size, loud) for size in (COARSE, FINE)}
     if floors[COARSE] is not None:
         loud = search(floors, SHORT_SCALES + LONG_SCALES)
@@ -100,8 +103,8 @@ def _typical_spectrum(cells: Cells, quiet: np.ndarray) -> Spectrum | None:
 
 
 def background(floor: Spectrum, used: Bool[np.ndarray, " bin"]) -> float:
-    """The level under a steady signal: that of the quietest third of the band."""
-    return float(np.quantile(floor[used], 0.3))
+    """The level under a steady signal: that of the quietest fifth of the band."""
+    return float(np.quantile(floor[used], 0.22))
 
 
 def _steady_bins(floor: Spectrum, size: int, used: Bool[np.ndarray, " bin"], frames: int) -> Bool[np.ndarray, " bin"]:
@@ -117,7 +120,7 @@ def _gain(cells: Cells, least_share: float) -> Float[np.ndarray, " frame"]:
     usual = np.median(sample[:: 1 + len(sample) // 256], axis=0)
     noisy = usual >= least_share * usual.mean()
     sample = np.sort(sample[:, noisy] / usual[noisy], axis=1)
-    levels = spectra.slow_level(sample[:, : sample.shape[1] // 3 + 1].mean(axis=1), 64 // _GAIN_STEP)
+    levels = conditioning.slow_level(sample[:, : sample.shape[1] // 3 + 1].mean(axis=1), 64 // _GAIN_STEP)
     # A level that jumps up and later drops back is a wide burst, and no change in the noise.
     steps = np.diff(np.log(levels))
     for rise in np.flatnonzero(steps > _ABRUPT):

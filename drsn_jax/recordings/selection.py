@@ -83,4 +83,5 @@ def _band(recording: Recording, low: float, high: float) -> Recording:
         centre_frequency_hz=(low + high) / 2 if recording.sample_rate_hz else None,
         decimation=recording.decimation * step,
         passband=width * step,
+        shift=recording.shift + shift / recording.decimation,
     )

@@ -2,6 +2,7 @@
 
 import collections
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -18,6 +19,15 @@ from drsn_jax.report.style import panels, styled
 from drsn_jax.report.tables import Table
 
 MOST_LISTED, MOST_LABELLED, MOST_CHANNELS = 2000, 40, 8
+
+_LABEL_STYLE: dict[str, Any] = {
+    "xytext": (0, 5),
+    "textcoords": "offset points",
+    "ha": "center",
+    "color": "white",
+    "fontsize": 8,
+    "bbox": {"color": "black", "alpha": 0.6, "pad": 1, "linewidth": 0},
+}
 
 Decibels = Float[np.ndarray, "channel bin column"]
 
@@ -40,41 +50,27 @@ def recording_page(recording: Recording, image: Decibels, pulses: Sequence[Pulse
 def boxed_spectrogram(recording: Recording, image: Decibels, pulses: Sequence[Pulse]) -> Figure:
     figure, all_axes = panels(min(len(image), MOST_CHANNELS), columns=1, height=3.4, sharex=True)
     figure.set_figwidth(9)
-    rate = recording.sample_rate_hz or 1
-    file_rate = rate * recording.decimation if recording.sample_rate_hz else 1
-    times = recording.first_sample / file_rate, recording.in_file(recording.length) / file_rate
-    band = recording.centre_hz - rate / 2 * recording.is_complex, recording.centre_hz + rate / 2
+    file_rate = recording.sample_rate_hz * recording.decimation if recording.sample_rate_hz else 1
+    zero = recording.centre_hz - recording.shift * file_rate if recording.sample_rate_hz else 0
+
+    def place(sample: float, cycles: float) -> tuple[float, float]:
+        return sample / file_rate, zero + cycles * file_rate
+
+    reach = 0.5 / recording.decimation
+    left, bottom = place(recording.first_sample, recording.shift - reach * recording.is_complex)
+    right, top = place(recording.in_file(recording.length), recording.shift + reach)
     for channel, (axes, cells) in enumerate(zip(all_axes, image, strict=False), recording.first_channel):
         floor = max(np.quantile(cells, 0.4), cells.max() - 70)
-        axes.imshow(cells, origin="lower", aspect="auto", extent=(*times, *band), cmap="magma", vmin=floor)
+        axes.imshow(cells, origin="lower", aspect="auto", extent=(left, right, bottom, top), cmap="magma", vmin=floor)
         own, boxes = [pulse for pulse in pulses if pulse.channel == channel][:MOST_LISTED], []
         for pulse in own:
-            centre, width = (
-                recording.centre_hz + rate * (pulse.centre_cycles or 0),
-                rate * (pulse.bandwidth_cycles or 0),
-            )
-            boxes.append(
-                Rectangle((pulse.start / file_rate, centre - width / 2), (pulse.stop - pulse.start) / file_rate, width)
-            )
+            centre, half = pulse.centre_cycles or 0, (pulse.bandwidth_cycles or 0) / 2
+            (start, low), (stop, high) = place(pulse.start, centre - half), place(pulse.stop, centre + half)
+            boxes.append(Rectangle((start, low), stop - start, high - low))
             if len(own) <= MOST_LABELLED:
-                place = (
-                    (pulse.start + pulse.stop) / 2 / file_rate,
-                    min(centre + width / 2, band[1] - 0.08 * (band[1] - band[0])),
-                )
-                backing = {"color": "black", "alpha": 0.6, "pad": 1, "linewidth": 0}
-                axes.annotate(
-                    pulse.label,
-                    place,
-                    (0, 4),
-                    textcoords="offset points",
-                    ha="center",
-                    color="white",
-                    fontsize=8,
-                    bbox=backing,
-                    clip_on=True,
-                )
+                axes.annotate(pulse.label, ((start + stop) / 2, min(high, top - 0.08 * (top - bottom))), **_LABEL_STYLE)
         axes.add_collection(PatchCollection(boxes, facecolor="none", edgecolor="#7fffd4", linewidth=1))
-        axes.set(xlim=times, ylim=band, title=f"channel {channel}" if len(image) > 1 else "")
+        axes.set(xlim=(left, right), ylim=(bottom, top), title=f"channel {channel}" if len(image) > 1 else "")
         axes.grid(visible=False)
         label_frequency(axes, recording.sample_rate_hz)
     label_time(all_axes[-1], recording.sample_rate_hz)

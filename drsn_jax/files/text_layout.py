@@ -1,0 +1,83 @@
+"""A text table's separator and its columns of numbers. The last rows show them, because only the top varies."""
+
+import collections
+import csv
+import itertools
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from drsn_jax.errors import InputError
+
+_REAL = r"((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)"
+NUMBER = re.compile(rf"[-+]?{_REAL}|\(?([-+]?{_REAL}[-+]+|-?){_REAL}[ij]\)?", re.IGNORECASE | re.ASCII)
+
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?[a-hk-zA-Z\u00b5%]{1,3}")
+_SPACED_WORD = re.compile(r"\S+(?: +[(\[]\S*[)\]])?")  # A unit in brackets belongs to the name before it.
+_NO_SEPARATOR = "\x1f"
+
+
+class Layout(NamedTuple):
+    """A `separator` of None stands for spaces."""
+
+    separator: str | None
+    columns: tuple[int, ...] = ()
+
+    def cells(self, line: str) -> list[str]:
+        line = re.sub(r"^[#%] +", "", line)  # How NumPy and MATLAB mark a header.
+        if self.separator is None:
+            return _SPACED_WORD.findall(line)
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=self.separator, skipinitialspace=True))]
+
+    def numeric(self, line: str) -> tuple[int, ...]:
+        cells = [] if line.startswith(("# ", "% ")) else self.cells(line)
+        return tuple(index for index, cell in enumerate(cells) if NUMBER.fullmatch(cell))
+
+    def is_data(self, line: str) -> bool:
+        return set(self.columns) <= set(self.numeric(line))
+
+
+def find_layout(path: Path, head: list[str], tail: list[str]) -> Layout:
+    rows = [line for line in tail[len(tail) // 2 :] if any(map(str.isdigit, line))]
+    layout = Layout(_separator(path, head, rows))
+    patterns = collections.Counter(filter(None, map(layout.numeric, rows)))
+    if not patterns:
+        raise InputError(f"{path} has no columns of plain numbers; save it as CSV in UTF-8, with no units in cells.")
+    # Settings with units may stand beside the first rows, but a whole column of such cells holds data.
+    for cells in zip(*map(layout.cells, rows[:-1] or rows), strict=False):
+        if all(map(_WITH_UNIT.fullmatch, cells)):
+            raise InputError(f"{path} has cells such as {cells[0]!r}; move the units to the header.")
+    return layout._replace(columns=max(patterns, key=lambda columns: (patterns[columns], len(columns))))
+
+
+def _separator(path: Path, head: list[str], rows: list[str]) -> str | None:
+    for mark in ";\t|":
+        if sum(mark in row for row in rows) > len(rows) / 2:
+            return mark
+    if (
+        sum(len(row.split()) > 1 and all(map(NUMBER.fullmatch, row.split())) and ", " not in row for row in rows)
+        > len(rows) / 2
+    ):
+        return None
+    return _NO_SEPARATOR if _is_one_column_with_commas(path, head, rows) else ","
+
+
+def _is_one_column_with_commas(path: Path, head: list[str], rows: list[str]) -> bool:
+    """`1,5` is one number or two."""
+
+    def fits(line: str) -> bool:
+        return bool(NUMBER.fullmatch(line.strip()))
+
+    numbers = [line.strip() for line in head + rows if re.fullmatch(r"[-+.,\deE\s]*\d\s*", line)]
+    if not any("," in row and fits(row) for row in rows) or not all(fits(each) and "." not in each for each in numbers):
+        return False
+    if titles := list(itertools.takewhile(lambda line: not fits(line), head)):
+        if len(Layout(",").cells(titles[-1])) == 2:
+            return False
+        if len(titles[-1].split()) <= 2:
+            return True
+    if any(re.search(r",0\d|^-0,|,\d+[eE]", number) for number in numbers):
+        return True
+    raise InputError(
+        f"In {path}, {rows[-1].strip()} could be one number or two; add a header row that names the columns."
+    )
