@@ -15,10 +15,11 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from drsn_jax.errors import InputError, look_up
+from drsn_jax.signals.codes import BARKER_CODES
 from drsn_jax.signals.family import Coins, Parameters, Uniform, draw_labelled
 from drsn_jax.signals.oscillators import cos_turns, unit_power
 
-BARKER_13 = (1, 1, 1, 1, 1, -1, -1, 1, 1, -1, 1, -1, 1)
+BARKER_13 = BARKER_CODES[-1]
 CHIPS = len(BARKER_13)
 TOP_FREQUENCY_HZ = 230e6
 MAX_PULSE_SAMPLES = 2**16
