@@ -63,6 +63,8 @@ class Classifier(flax.struct.PyTreeNode):
 
     def predict(self, signals: Any) -> Float[np.ndarray, "batch classes"]:
         """Class probabilities for rows of samples, at any scale. A constant row gets equal probabilities."""
+        if isinstance(signals, jax.core.Tracer):
+            return _probabilities(self, self.checked(signals))  # type: ignore[arg-type]
         rows = self.checked(as_rows(signals))
         size = min(self._block_rows * _BLOCKS_PER_CALL, _bucket(len(rows)))
 
@@ -107,11 +109,10 @@ class Classifier(flax.struct.PyTreeNode):
         return seen._replace(logits=seen.logits / self.temperature)
 
     def _in_blocks(self, function: Callable[[Array], Array], rows: Inexact[Array, "batch time"]) -> Array:
-        if len(rows) <= self._block_rows:
+        size = self._block_rows
+        if len(rows) <= size:
             return function(rows)
-        blocks = jnp.pad(rows, ((0, -len(rows) % self._block_rows), (0, 0))).reshape(
-            -1, self._block_rows, rows.shape[1]
-        )
+        blocks = jnp.pad(rows, ((0, -len(rows) % size), (0, 0))).reshape(-1, size, rows.shape[1])
         return jax.lax.map(function, blocks).reshape(-1, len(self.classes))[: len(rows)]
 
     @property

@@ -8,6 +8,7 @@ import hypothesis
 import jax
 import pytest
 
+import drsn_jax as drsn
 from drsn_jax.cli.main import main
 
 # Two devices exercise the sharded step everywhere, and unoptimised programs compile several times sooner.
@@ -71,6 +72,11 @@ def tiny_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiny") / "run"
     assert drsn_command("train", *TINY_FLAGS, "--workdir", folder).status == 0
     return folder
+
+
+@pytest.fixture(scope="session")
+def model(tiny_run):
+    return drsn.load_classifier(tiny_run)
 
 
 @pytest.fixture(scope="session")

@@ -17,11 +17,6 @@ LABELS = np.arange(28) % 7
 
 
 @pytest.fixture(scope="module")
-def model(tiny_run):
-    return drsn.load_classifier(tiny_run)
-
-
-@pytest.fixture(scope="module")
 def pulses():
     return np.asarray(drsn.add_noise(jax.random.key(6), drsn.radar_pulses(jax.random.key(5), LABELS), "laplacian", 15))
 
@@ -41,6 +36,7 @@ def test_answers_do_not_depend_on_the_batch(model, pulses):
     np.testing.assert_allclose(model.predict(np.tile(pulses, (80, 1))), np.tile(expected, (80, 1)), atol=1e-3)
     np.testing.assert_allclose(model.predict(pulses[3]), expected[3:4], atol=1e-3)
     np.testing.assert_array_equal(model.predict(pulses[..., None]), expected)
+    np.testing.assert_allclose(jax.jit(model.predict)(pulses), expected, atol=1e-3)
     assert model.predict(pulses[:0]).shape == (0, 7)
 
 
@@ -93,6 +89,13 @@ def test_the_command_prints_the_models_answers(tiny_run, model, pulses, tmp_path
     assert (found[5]["channel"], found[5]["start"], found[5]["stop"]) == (5, 0, 512)
     assert found[5]["probabilities"] == pytest.approx(dict(zip(model.classes, expected[5], strict=True)))
     assert found[5]["label"] in drsn_command("classify", tmp_path / name, "--model", tiny_run, "--pulses").out
+
+
+def test_a_table_of_pulses_as_pandas_saves_it(tiny_run, model, pulses, tmp_path):
+    header = ",".join(["", *map(str, range(512))])
+    np.savetxt(tmp_path / "a.csv", np.column_stack([range(28), pulses]), "%.9g", ",", header=header, comments="")
+    found = json.loads(drsn_command("classify", tmp_path / "a.csv", "--model", tiny_run, "--pulses", "--json").out)
+    np.testing.assert_allclose([list(each["probabilities"].values()) for each in found], model.predict(pulses), 1e-4)
 
 
 @pytest.mark.parametrize(

@@ -20,11 +20,6 @@ LABELS = np.arange(14) % 7
 
 
 @pytest.fixture(scope="module")
-def model(tiny_run):
-    return drsn.load_classifier(tiny_run)
-
-
-@pytest.fixture(scope="module")
 def pulses():
     return np.asarray(drsn.add_noise(jax.random.key(2), drsn.radar_pulses(jax.random.key(1), LABELS), "gaussian", 10))
 

@@ -40,10 +40,8 @@ def run(options: argparse.Namespace) -> None:
 
     refuse_existing(*files_of(options.out), overwrite=options.overwrite)
     chosen = {"classes": options.classes} if options.classes else {}
-    family, key = (
-        specs.build(FAMILIES, {"name": options.signals, **chosen}, "signal family"),
-        jax.random.key(options.seed),
-    )
+    family = specs.build(FAMILIES, {"name": options.signals, **chosen}, "signal family")
+    key = jax.random.key(options.seed)
     if options.out.suffix.lower() in DATASET_SUFFIXES:
         count = options.count or 100
         snr_db = checked_snrs(options.snr_db or family.usual_snr_db, count).tolist()

@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         wrong_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | FileExistsError | PermissionError
         return 2 if isinstance(error, InputError | wrong_path) else 1
     except KeyboardInterrupt:
-        print("drsn: interrupted. Training resumes with the same command.", file=sys.stderr)
+        print("drsn: interrupted; any training resumes with the same command.", file=sys.stderr)
         return 130
     finally:
         log.removeHandler(handler)

@@ -1,8 +1,8 @@
 """A user's files as a data set: split, shuffled, augmented, and streamed if large."""
 
-import hashlib
 import logging
 import math
+import textwrap
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -14,12 +14,10 @@ from jaxtyping import Array, Inexact, PRNGKeyArray
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES, Dataset, Examples
 from drsn_jax.datasets.labelled import MAX_ROW_SAMPLES, FileSettings, LabelledSignals
 from drsn_jax.datasets.labelled_arrays import read_labelled_arrays
-from drsn_jax.datasets.labelled_recordings import data_files, read_labelled_recordings
+from drsn_jax.datasets.labelled_recordings import read_labelled_recordings
 from drsn_jax.datasets.splitting import RowNumbers, split_rows
 from drsn_jax.errors import InputError
-from drsn_jax.files.formats import source_files
 from drsn_jax.files.sigmf_files import SIGMF_SUFFIXES
-from drsn_jax.files.stored import existing_file
 from drsn_jax.rows import Rows
 from drsn_jax.signals.oscillators import phasor
 
@@ -38,19 +36,11 @@ def dataset_from_files(key: PRNGKeyArray, settings: FileSettings, batch_size: in
     sample = data.read(0, 1)
     if sample.size > MAX_ROW_SAMPLES:
         raise InputError(f"Rows of {sample.size} samples exceed the limit of {MAX_ROW_SAMPLES}; cut them shorter.")
-    train_rows, validation_rows, test_rows = split_rows(
-        _numpy_rng(key), data, settings.validation_share, settings.test_share
-    )
-    _log.info(
-        "Read %s: the classes %s, in %s rows of %d samples; %d to train on, %d to validate and %d to test.",
-        *(
-            path,
-            ", ".join(data.classes[:30]) + ", ..." * (len(data.classes) > 30),
-            "complex" if np.iscomplexobj(sample) else "real",
-            sample.size,
-        ),
-        *map(len, (train_rows, validation_rows, test_rows)),
-    )
+    parts = split_rows(_numpy_rng(key), data, settings.validation_share, settings.test_share)
+    train_rows, validation_rows, test_rows = parts
+    kind = "complex" if np.iscomplexobj(sample) else "real"
+    _log.info("Read %s: the classes %s.", path, textwrap.shorten(", ".join(data.classes), 300))
+    _log.info("Of its %s rows of %d samples, %d train, %d validate and %d test.", kind, sample.size, *map(len, parts))
     most_rows = max(CHUNK_SAMPLES * 4 // sample.nbytes, batch_size)
     streams = sample.nbytes * len(data.labels) > MOST_KEPT_BYTES
     take = _streamed(data, most_rows) if streams else _kept(data, most_rows)
@@ -68,11 +58,9 @@ def dataset_from_files(key: PRNGKeyArray, settings: FileSettings, batch_size: in
         runs = np.resize(np.roll(train_rows, rng.integers(run)), (math.ceil(len(train_rows) / run), run))
         for index, rows in enumerate(np.resize(rng.permutation(runs), (chunks, chunk_rows))):
             chunk = examples(np.sort(rows))
-            yield (
-                chunk._replace(signals=augmented(jax.random.fold_in(key, index), chunk.signals))
-                if settings.augment
-                else chunk
-            )
+            if settings.augment:
+                chunk = chunk._replace(signals=augmented(jax.random.fold_in(key, index), chunk.signals))
+            yield chunk
 
     def in_order(rows: RowNumbers) -> Callable[[], Iterator[Examples]]:
         return lambda: (examples(rows[first : first + most_rows]) for first in range(0, len(rows), most_rows))
@@ -99,30 +87,14 @@ def augmented(key: PRNGKeyArray, signals: Inexact[Array, "row time"]) -> Inexact
     return shifted * phasor(jax.random.uniform(phase_key, (len(signals), 1))) if jnp.iscomplexobj(signals) else shifted
 
 
-def fingerprint(path: Path) -> str:
-    """Tells changed data from the data that a run started on: whole small files, and pieces all over large ones."""
-    digest, piece = hashlib.sha256(), 2**16
-    for file in sorted(
-        {part for each in (data_files(path) if path.is_dir() else [path]) for part in source_files(each)}
-    ):
-        size = existing_file(file).stat().st_size
-        digest.update(f"{file.relative_to(path) if path.is_dir() else file.suffix} {size}".encode(errors="replace"))
-        with file.open("rb") as content:
-            for offset in [*range(0, size, max(size // 1024, piece)), max(size - piece, 0)]:
-                content.seek(offset)
-                digest.update(content.read(piece))
-    return digest.hexdigest()[:16]
-
-
 def _numpy_rng(key: PRNGKeyArray) -> np.random.Generator:
     return np.random.default_rng(np.asarray(jax.random.key_data(key)))
 
 
 def _kept(data: LabelledSignals, most_rows: int) -> Callable[[RowNumbers], Rows]:
     count = len(data.labels)
-    return np.concatenate(
-        [data.read(first, min(first + most_rows, count)) for first in range(0, count, most_rows)]
-    ).__getitem__
+    rows = np.concatenate([data.read(first, min(first + most_rows, count)) for first in range(0, count, most_rows)])
+    return lambda numbers: rows[numbers]
 
 
 def _streamed(data: LabelledSignals, most_rows: int) -> Callable[[RowNumbers], Rows]:

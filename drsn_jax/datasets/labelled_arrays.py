@@ -25,10 +25,8 @@ def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
     label_name = file.find(LABEL_NAMES, settings.labels, "--labels")
     if label_name is None:
         raise file.ambiguous("which array holds the labels", "--labels")
-    snr_name, group_name = (
-        file.find(SNR_NAMES, settings.snr, "--snr"),
-        file.find(GROUP_NAMES, settings.group, "--group"),
-    )
+    snr_name = file.find(SNR_NAMES, settings.snr, "--snr")
+    group_name = file.find(GROUP_NAMES, settings.group, "--group")
     class_name = file.find(CLASS_NAMES)
     if settings.class_names:
         names = [name.strip() for name in settings.class_names.split(",")]

@@ -5,6 +5,7 @@ import functools
 import itertools
 import statistics
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,16 +79,13 @@ def read_labelled_recordings(path: Path, settings: FileSettings) -> LabelledSign
         first, second = (opened(file) for file in itertools.islice(kinds.values(), 2))
         raise InputError(f"The files differ in kind or rate; convert them to one. Read {first}, and {second}.")
 
-    length = settings.length or min(
-        statistics.median_high(span.stop - span.start for span in spans), LONGEST_DEFAULT_ROW
-    )
+    usual = statistics.median_high(span.stop - span.start for span in spans)
+    length = settings.length or min(usual, LONGEST_DEFAULT_ROW)
     rows = list(_rows(spans, length))
 
     def read(start: int, stop: int) -> Rows:
         signals = []
-        for (file, first, last), same in itertools.groupby(
-            rows[start:stop], lambda row: (row.path, row.start, row.stop)
-        ):
+        for (file, first, last), same in itertools.groupby(rows[start:stop], attrgetter("path", "start", "stop")):
             block = opened(file).read(first, last)
             signals += [zero_filled(block[row.channel], length) for row in same]
         return np.stack(signals)

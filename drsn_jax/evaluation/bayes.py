@@ -104,9 +104,8 @@ def _class_scorer(waveform: Waveform, clock: Clock, step_turns: float) -> Callab
         def turns(parameters: dict[str, Any]) -> Float[Array, " time"]:
             return waveform.law(clock, **lowest | fixed | parameters)[index]
 
-        return turns, _grid(
-            turns, {name: span for name, span in waveform.ranges.items() if name not in fixed}, step_turns
-        )
+        free = {name: span for name, span in waveform.ranges.items() if name not in fixed}
+        return turns, _grid(turns, free, step_turns)
 
     for name, span in waveform.ranges.items():
         if span == Coins((CHIPS,)):

@@ -97,9 +97,8 @@ def _confusion(
 
     def noisy(key: PRNGKeyArray, snr_db: Float[Array, ""]) -> Inexact[Array, "classes per_round time"]:
         clean_key, noise_key = jax.random.split(key)
-        return add_noise(
-            noise_key, draw_every_class(clean_key, family, per_round), dict(shares), snr_db, signal_power=1.0
-        )
+        clean = draw_every_class(clean_key, family, per_round)
+        return add_noise(noise_key, clean, dict(shares), snr_db, signal_power=1.0)
 
     def add_round(index: Int[Array, ""], confusion: Int[Array, "snr true predicted"]) -> Array:
         signals = jax.vmap(noisy)(jax.random.split(jax.random.fold_in(key, index), len(snr_db)), snr_db)

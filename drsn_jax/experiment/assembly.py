@@ -8,12 +8,19 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from drsn_jax.config import load_config, split_config_name, with_overrides
-from drsn_jax.datasets.from_files import fingerprint
+from drsn_jax.datasets.fingerprint import fingerprint
 from drsn_jax.errors import InputError
 from drsn_jax.experiment.fine_tuning import with_architecture_of
 from drsn_jax.model_store import find_model, load_classifier
 
 Name = str | os.PathLike[str]
+
+
+def with_fingerprint(config: ConfigDict) -> ConfigDict:
+    """The config, tied to the present contents of its data and of the model that it starts from."""
+    inputs = [Path(config.files.path)] if config.files.path else []
+    inputs += [find_model(config.start_from)] if config.start_from else []
+    return with_overrides(config, {"fingerprint": "-".join(map(fingerprint, inputs))})
 
 
 def assemble(
@@ -34,8 +41,6 @@ def assemble(
     if origin:
         base = with_architecture_of(load_classifier(origin), base)
     settings = with_overrides(base, overrides)
-    inputs = [Path(settings.files.path)] if settings.files.path else []
-    settings.fingerprint = "-".join(map(fingerprint, inputs + ([find_model(origin)] if origin else [])))
 
     names += [
         Path(data).resolve().stem if data else "",

@@ -39,18 +39,18 @@ LIMITS = {
     "data.snr_db": (-100, 200),
     "data.train_snr_db": (-100, 200),
     "data.pieces": (1, 1024),
-    "network.filters": (1, 4096),
-    "network.span": (2, 16_384),
-    "network.hop": (1, 16_384),
-    "preparation.limit": (0.1, 1e6),
-    "network.dense": (1, 4096),
     "files.length": (0, MAX_ROW_SAMPLES),
     "files.sample_rate_hz": (0, 1e15),
+    "preparation.limit": (0.1, 1e6),
     "network.stages": (1, 4096),
     "network.units_per_stage": (1, 64),
     "network.width": (1, 63),
     "network.momentum": (0, 1),
     "network.epsilon": (1e-12, 1),
+    "network.filters": (1, 4096),
+    "network.span": (2, 16_384),
+    "network.hop": (1, 16_384),
+    "network.dense": (1, 4096),
 }
 
 
@@ -66,9 +66,8 @@ class Plan:
         fresh = fresh_progress(self.recipe, self.init_key, self.feed)
         if not self.config.start_from:
             return fresh
-        variables = inherited_variables(
-            load_classifier(self.config.start_from), fresh.state.variables, self.feed.dataset
-        )
+        origin = load_classifier(self.config.start_from)
+        variables = inherited_variables(origin, fresh.state.variables, self.feed.dataset)
         return Progress.start(fresh.state._replace(variables=variables), self.recipe.epochs)
 
     @property
@@ -86,11 +85,10 @@ class Plan:
 
     def classifier(self, progress: Progress) -> Classifier:
         dataset = self.feed.dataset
+        kept = progress.best_variables if self.config.keep == "best" else progress.state.variables
         return Classifier(
             network=self.recipe.network,
-            variables=jax.device_put(
-                progress.best_variables if self.config.keep == "best" else progress.state.variables
-            ),
+            variables=jax.device_put(kept),
             classes=dataset.classes,
             preparation=self.feed.preparation,
             length=dataset.length,
@@ -107,6 +105,8 @@ def make_plan(config: ConfigDict) -> Plan:
     dataset = _dataset(data_key, config)
     preparation = specs.build(PREPARATIONS, config.preparation.to_dict(), "preparation")
     feed = Feed(dataset, preparation, config.batch_size, config.data.pieces)
+    if config.data.pieces > dataset.length:
+        raise InputError(f"Rows of {dataset.length} samples have no {config.data.pieces} pieces; lower data.pieces.")
     if not feed.steps_per_epoch:
         raise InputError(
             f"A batch of {config.batch_size} exceeds the {dataset.chunk_rows} rows at hand; lower batch_size."

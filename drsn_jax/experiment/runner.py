@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import jax
 from ml_collections import ConfigDict
 
-from drsn_jax.experiment.assembly import Name, assemble
+from drsn_jax.experiment.assembly import Name, assemble, with_fingerprint
 from drsn_jax.experiment.conclusion import conclude
 from drsn_jax.experiment.monitor import monitored
 from drsn_jax.experiment.plan import Plan, make_plan
@@ -54,16 +54,17 @@ def train(
     return train_together({Path(workdir or default_workdir): settings})[0]
 
 
-def train_together(configs: Mapping[Path, ConfigDict], *, reports: bool = True) -> list[RunFolder]:
-    """Train each config in its folder. Those that differ only in seed or data share one compiled step.
+def train_together(configs: Mapping[Any, ConfigDict], *, reports: bool = True) -> list[RunFolder]:
+    """Train each config in the folder that is its key.
 
-    On a CPU each device takes one run at a time, and on an accelerator `vmap` joins many.
+    Configs that differ only in seed or noise share one compiled step. On a CPU each device takes one run at a time,
+    and on an accelerator `vmap` joins many.
     """
-    folders = [RunFolder(Path(path)) for path in configs]
-    for folder, config in zip(folders, configs.values(), strict=True):
+    runs = [(RunFolder(Path(path)), with_fingerprint(config)) for path, config in configs.items()]
+    for folder, config in runs:
         folder.refuse_other_run(config)
     waiting: dict[object, collections.deque[tuple[Plan, RunFolder]]] = collections.defaultdict(collections.deque)
-    for folder, config in zip(folders, configs.values(), strict=True):
+    for folder, config in runs:
         if not folder.finished:
             plan = make_plan(config)
             waiting[plan.shape].append((plan, folder))
@@ -71,7 +72,7 @@ def train_together(configs: Mapping[Path, ConfigDict], *, reports: bool = True) 
     for queue in waiting.values():
         while queue:  # Popping frees each run's data once it is done.
             _train_group([queue.popleft() for _ in range(min(at_once, len(queue)))], reports)
-    return folders
+    return [folder for folder, _ in runs]
 
 
 def _train_group(group: Sequence[tuple[Plan, RunFolder]], reports: bool) -> None:

@@ -61,12 +61,8 @@ def _roles(table: TextTable) -> list[str | None]:
         name = _name(table, column)
         role = _role_by_name(values, set(name))
         # With no telling name, only what comes before all the samples can be a time or an index.
-        if (
-            not role
-            and None not in roles
-            and _TIME not in roles
-            and all(w in _VAGUE_WORDS or w.isdigit() for w in name)
-        ):
+        leads = None not in roles and _TIME not in roles
+        if not role and leads and all(word in _VAGUE_WORDS or word.isdigit() for word in name):
             if time_axis.looks_like_time(values):
                 role = _INDEX if time_axis.counts_rows(values) else _TIME
         elif not role and _TIME in roles and np.array_equal(values, table.values[:, roles.index(_TIME)]):

@@ -25,9 +25,7 @@ def read_sigmf(path: Path, hints: Hints) -> Recording:
         file = open_sigmf(path)
         fields, channels = file.get_global_info(), int(file.num_channels)
         frequencies = {capture["core:frequency"] for capture in file.get_captures() if "core:frequency" in capture}
-        retuned = f", tuned to {len(frequencies)} frequencies in turn, so that ours are relative" * (
-            len(frequencies) > 1
-        )
+        retuned = ", retuned between captures, so that frequencies are relative" if len(frequencies) > 1 else ""
         centre = frequencies.pop() if len(frequencies) == 1 else None
         return Recording(
             str(path),

@@ -54,10 +54,10 @@ def _separator(path: Path, head: list[str], rows: list[str]) -> str | None:
     for mark in ";\t|":
         if sum(mark in row for row in rows) > len(rows) / 2:
             return mark
-    if (
-        sum(len(row.split()) > 1 and all(map(NUMBER.fullmatch, row.split())) and ", " not in row for row in rows)
-        > len(rows) / 2
-    ):
+    spaced = [
+        row for row in rows if len(row.split()) > 1 and all(map(NUMBER.fullmatch, row.split())) and ", " not in row
+    ]
+    if len(spaced) > len(rows) / 2:
         return None
     return _NO_SEPARATOR if _is_one_column_with_commas(path, head, rows) else ","
 

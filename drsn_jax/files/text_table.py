@@ -86,11 +86,8 @@ def _is_time_alone(line: str, layout: Layout) -> bool:
 def _is_damaged(line: str, layout: Layout) -> bool:
     """Whether a line beside the data is one of its rows with a bad cell, and not a header, a setting or a footer."""
     cells = layout.cells(line)
-    if (
-        len(cells) <= layout.columns[-1]
-        or not set(layout.numeric(line)) & set(layout.columns)
-        or _is_time_alone(line, layout)
-    ):
+    has_numbers = len(cells) > layout.columns[-1] and set(layout.numeric(line)) & set(layout.columns)
+    if not has_numbers or _is_time_alone(line, layout):
         return False
     return bool(re.search(r"^$|^#[A-Z]|^n/?a$|\d$", cells[layout.columns[0]]))
 

@@ -43,9 +43,8 @@ def _signals(scan: Scan, passband: float) -> list[Span]:
         return [*(span for span in steady if span.band.power > strongest / 100), *_transient_spans(scan, passband)]
     axis = spectra.floor_frequencies(scan.floor, np.iscomplexobj(scan.samples))
     near = np.any([np.abs(axis - np.clip(axis, *span.band[:2])) < _WIDEST_LINES for span in carriers], axis=0)
-    rest = scan_block(
-        without_lines(scan.samples, np.where(scan.steady & near, scan.floor / _background(scan, passband), 1)), passband
-    )
+    excess = np.where(scan.steady & near, scan.floor / _background(scan, passband), 1)
+    rest = scan_block(without_lines(scan.samples, excess), passband)
     edges = [edge for carrier in carriers for edge in carrier[:2]]  # Each leaves a click behind.
     return carriers + [
         span._replace(band=span.band.scaled(scan.peak**2))
@@ -96,10 +95,8 @@ def _steady_spans(scan: Scan, passband: float) -> Iterator[Span]:
 
 def _background(scan: Scan, passband: float) -> float:
     is_complex = np.iscomplexobj(scan.samples)
-    return (
-        background(scan.floor, spectra.in_passband(spectra.frame_size(scan.floor, is_complex), is_complex, passband))
-        + 1e-14
-    )
+    used = spectra.in_passband(spectra.frame_size(scan.floor, is_complex), is_complex, passband)
+    return background(scan.floor, used) + 1e-14
 
 
 def _steps(scan: Scan) -> Iterator[Step]:

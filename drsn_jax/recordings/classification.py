@@ -43,9 +43,8 @@ def classify(
 
     def named(part: Sequence[Detection]) -> Iterator[Pulse]:
         rows = [model_rows(chosen, recording, found, ratio) for found in part]
-        answers = np.split(
-            chosen.predict(np.concatenate(rows)), np.cumsum([len(each) for each in rows[:-1]], dtype=int)
-        )
+        ends = np.cumsum([len(each) for each in rows])
+        answers = np.split(chosen.predict(np.concatenate(rows)), ends[:-1])
         for found, windows in zip(part, answers, strict=True):
             label, confidence, probabilities = verdict(chosen.classes, _pooled(windows))
             if not len(windows):

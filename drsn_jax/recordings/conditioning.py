@@ -75,9 +75,8 @@ def slow_level(values: Float[np.ndarray, " step"], group: int) -> Float[np.ndarr
     count = len(values) // group
     if count < _GROUPS_IN_MEDIAN:
         return np.full_like(values, np.median(values))
-    medians = np.pad(
-        np.median(values[: count * group].reshape(count, group), axis=1), _GROUPS_IN_MEDIAN // 2 + 1, "reflect"
-    )
+    medians = np.median(values[: count * group].reshape(count, group), axis=1)
+    medians = np.pad(medians, _GROUPS_IN_MEDIAN // 2 + 1, "reflect")
     smooth = np.median(np.lib.stride_tricks.sliding_window_view(medians, _GROUPS_IN_MEDIAN), axis=1)
     highest = np.maximum.reduce([smooth[:-2], smooth[1:-1], smooth[2:]])  # A step lies somewhere inside its group.
     return np.pad(np.repeat(highest, group), (0, len(values) % group), mode="edge")

@@ -4,6 +4,8 @@ import logging
 import math
 from pathlib import Path
 
+import numpy as np
+
 from drsn_jax.classifier import Classifier
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES
 from drsn_jax.errors import InputError

@@ -55,9 +55,8 @@ def _at_resolution(floor: Spectrum, size: int, is_complex: bool) -> Spectrum:
     if own_size > size:
         offsets = np.arange(-3 * own_size // size, 3 * own_size // size + 1) * size / own_size
         response = (np.sinc(offsets) + (np.sinc(offsets - 1) + np.sinc(offsets + 1)) / 2) ** 2
-        floor = np.convolve(
-            np.pad(floor, len(response) // 2, "wrap" if is_complex else "edge"), response / response.sum(), "valid"
-        )
+        extended = np.pad(floor, len(response) // 2, "wrap" if is_complex else "edge")
+        floor = np.convolve(extended, response / response.sum(), "valid")
     return np.interp(spectra.frequencies(size, is_complex), spectra.frequencies(own_size, is_complex), floor)
 
 

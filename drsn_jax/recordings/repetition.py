@@ -15,13 +15,10 @@ def repetition_intervals(spans: Int[np.ndarray, "pulse 2"]) -> list[float | None
     order = np.argsort(durations)
     intervals: list[float | None] = [None] * len(spans)
     for group in np.split(order, np.flatnonzero(durations[order][1:] > _LIKE_DURATION * durations[order][:-1]) + 1):
-        interval = (
-            _interval(np.sort(spans[group, 0]), float(np.median(durations[group])))
-            if len(group) >= LEAST_PULSES
-            else None
-        )
-        for index in group:
-            intervals[index] = interval
+        if len(group) >= LEAST_PULSES:
+            interval = _interval(np.sort(spans[group, 0]), float(np.median(durations[group])))
+            for index in group:
+                intervals[index] = interval
     return intervals
 
 

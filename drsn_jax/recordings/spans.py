@@ -38,9 +38,8 @@ def between_steps(steps: Sequence[Step], low: float, high: float) -> Iterator[Sp
     """A floor that jumps up and drops back in a later block is a long, wide burst."""
     for rise, drop in itertools.pairwise(sorted(steps)):
         if rise.after > rise.before and drop.after < drop.before:
-            yield Span(
-                rise.place, drop.place, Band(low, high, rise.after - rise.before, *[rise.before] * 3), steady=True
-            )
+            band = Band(low, high, rise.after - rise.before, rise.before, rise.before, rise.before)
+            yield Span(rise.place, drop.place, band, steady=True)
 
 
 def settled(spans: Sequence[Span]) -> list[Span]:

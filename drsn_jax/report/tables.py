@@ -32,13 +32,9 @@ def accuracy_table(scores: Scores, title: str = "Test accuracy, %") -> Table:
     counts = with_totals(scores.counts)
     shares = with_totals(scores.correct) / np.where(counts > 0, counts, np.nan)
     snrs, classes = [*(f"{snr:g} dB" for snr in scores.snr_db[known]), "all"], [*scores.classes, "all"]
-    if len(snrs) > max(len(classes), 12):
-        return Table(
-            title, ["SNR", *classes], [[snr, *map(percent, row)] for snr, row in zip(snrs, shares, strict=True)]
-        )
-    return Table(
-        title, ["class", *snrs], [[name, *map(percent, row)] for name, row in zip(classes, shares.T, strict=True)]
-    )
+    tall = len(snrs) > max(len(classes), 12)
+    header, names, cells = (["SNR", *classes], snrs, shares) if tall else (["class", *snrs], classes, shares.T)
+    return Table(title, header, [[name, *map(percent, row)] for name, row in zip(names, cells, strict=True)])
 
 
 def matrix_table(title: str, matrix: Mapping[str, Mapping[str, Scores]]) -> Table:

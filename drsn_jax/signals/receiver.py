@@ -39,9 +39,8 @@ def sampled_at(signal: Baseband, times: Float[Array, " time"]) -> Baseband:
     """The signal between its samples, by a windowed sinc, and zero outside them. This gives a clock's offset."""
     index = jnp.floor(times).astype(int) + jnp.arange(1 - _INTERPOLATION_REACH, _INTERPOLATION_REACH + 1)[:, None]
     weights = jnp.sinc(times - index) * cos_turns((times - index) / (4 * _INTERPOLATION_REACH)) ** 2
-    return jnp.where((index >= 0) & (index < len(signal)), weights * jnp.take(signal, index, mode="clip"), 0).sum(
-        axis=0
-    )
+    inside = (index >= 0) & (index < len(signal))
+    return jnp.where(inside, weights * jnp.take(signal, index, mode="clip"), 0).sum(axis=0)
 
 
 def miscut(signal: Baseband, early: Scalar, late: Scalar) -> Baseband:

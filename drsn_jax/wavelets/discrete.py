@@ -126,9 +126,8 @@ def _frames(x: Samples, hop: int, width: int, count: int) -> Inexact[Array, "*ba
     """Overlapping frames, filled with zeros past the end."""
     spans = -(-width // hop)
     total = (count + spans - 1) * hop
-    blocks = _padded(x[..., :total], 0, max(total - x.shape[-1], 0), "constant").reshape(
-        *x.shape[:-1], total // hop, hop
-    )
+    filled = _padded(x[..., :total], 0, max(total - x.shape[-1], 0), "constant")
+    blocks = filled.reshape(*x.shape[:-1], total // hop, hop)
     return jnp.concatenate([blocks[..., k : k + count, : width - k * hop] for k in range(spans)], axis=-1)
 
 
