@@ -6,7 +6,6 @@ from pathlib import Path
 
 from drsn_jax.threads import core_count
 
-_CACHE_BYTES = 2**30
 _NARROW_CHANNELS = 16
 
 
@@ -17,7 +16,6 @@ def start_jax(*, runs_at_once: int = 1) -> None:
     if jax.config.jax_compilation_cache_dir is None and (folder := _private_cache()):  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
     cores = core_count()
     chosen = "JAX_NUM_CPU_DEVICES" in os.environ or "device_count" in os.environ.get("XLA_FLAGS", "")
     if min(runs_at_once, cores) > 1 and not chosen:
