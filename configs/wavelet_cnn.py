@@ -19,4 +19,6 @@ def get_config(variant: str = "") -> ConfigDict:
     if variant == "drsn":
         config.network.update(stages=(16, 32, 32, 64), units_per_stage=1)
         config.optimizer.learning_rate = 5e-3
+        # It reads a record whole, so short pieces, with their many edges, would teach it the wrong thing.
+        config.data.pieces, config.epochs = 2, 24
     return config

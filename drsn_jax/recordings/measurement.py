@@ -12,7 +12,7 @@ from drsn_jax.recordings.spectra import Samples, Spectrum
 OCCUPIED_SHARE = 0.95
 
 _MOST_SAMPLES = 2**15  # Of each part of a long signal that is looked at.
-_LEAST_RAW_EXCESS = 0.6  # A signal weaker than this, against all the noise, is filtered to its band first.
+_LEAST_RAW_EXCESS = 0.3  # A signal weaker than this, against all the noise, is filtered to its band first.
 _SKIRT = 1 / (1 + np.arange(-48, 49) ** 2)  # How cutting a span out spreads a steady line, in one frame.
 _EDGE_LEVEL = 1 / 16  # Where a strong pulse is taken to start and stop, as a share of its power.
 
