@@ -66,7 +66,7 @@ def test_noise_level_is_the_scaled_median(values, scale):
 
 @pytest.mark.parametrize(("threshold", "noise"), [("soft", "once"), ("hard", "per_band")])
 def test_denoising_equals_the_textbook_recipe(threshold, noise):
-    x = samples((300, 301)) + 5 * np.sin(np.arange(301) ** 2 / 900)
+    x = samples((3501, 301)) + 5 * np.sin(np.arange(301) ** 2 / 900)
     approximation, *details = pywt.wavedec(x, "sym4", level=3)
     sigmas = [
         np.median(np.abs(details[-1] if noise == "once" else band), 1, keepdims=True) / 0.6744897502 for band in details

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Num
 
 from drsn_jax.errors import InputError, look_up
+from drsn_jax.threads import map_in_threads
 from drsn_jax.thresholds import blended_threshold, hard_threshold, soft_threshold
 from drsn_jax.wavelets.discrete import Band, checked_level, dwt_max_level, wavedec, waverec
 from drsn_jax.wavelets.packets import packet_decompose, packet_reconstruct
@@ -20,7 +21,8 @@ DEFAULT_LEVEL = 7
 METHODS = ("levels", "packets", "sparse")
 NOISE_ESTIMATES = ("once", "per_band")
 
-_BLOCK_SAMPLES = 2**16  # So many at a time stay in a CPU's cache.
+_BLOCK_SAMPLES = 2**18  # So many at a time stay in a CPU's cache.
+_PIECES = 4
 
 
 def denoise(
@@ -56,11 +58,21 @@ def denoise(
     level = min(DEFAULT_LEVEL, max(dwt_max_level(x.shape[-1], wavelet), 1)) if level is None else level
     if checked_level(x.shape[-1], wavelet, level) < 1 or iterations < 1:
         raise InputError("Denoising needs at least one level and one iteration.")
-    if not all(isinstance(value, jax.core.Tracer) or 0 <= np.asarray(value) < np.inf for value in (strength, hardness)):
+    traced = any(isinstance(value, jax.core.Tracer) for value in (strength, hardness))
+    if not traced and not all(0 <= np.asarray(value) < np.inf for value in (strength, hardness)):
         raise InputError("The strength and the hardness must be finite, and not below zero.")
     look_up(dict.fromkeys(METHODS), method, "method")
     look_up(dict.fromkeys(NOISE_ESTIMATES), noise, "noise estimate")
-    return _denoise(x, strength, hardness, wavelet, level, rule, threshold, noise, method, mode, iterations)
+
+    def denoised(rows: Samples) -> Samples:
+        return _denoise(rows, strength, hardness, wavelet, level, rule, threshold, noise, method, mode, iterations)
+
+    if traced or isinstance(x, jax.core.Tracer) or x.ndim < 2 or x.size < 4 * _BLOCK_SAMPLES or len(x) < _PIECES:
+        return denoised(x)
+    # One call would share each small operation between a CPU's cores, which costs more than it gives.
+    return jnp.concatenate(
+        list(map_in_threads(lambda rows: denoised(rows).block_until_ready(), jnp.array_split(x, _PIECES)))
+    )
 
 
 @functools.partial(jax.jit, static_argnums=range(3, 11))
