@@ -87,7 +87,7 @@ def _draw(options: argparse.Namespace, recording: "Recording", pulses: Sequence[
     from drsn_jax.report.recording_page import boxed_spectrogram, recording_page
 
     usual = statistics.median([pulse.stop - pulse.start for pulse in pulses] or [2**14]) / recording.decimation
-    image = overview(recording, round(2 * math.sqrt(usual)))
+    image = overview(recording, round(3 * math.sqrt(usual)))
     if options.html:
         write_text(options.html, recording_page(recording, image, pulses))
     if options.figure:
