@@ -1,4 +1,12 @@
-"""The paper's DRSN in laplacian noise."""
+"""The DRSN of Zhang et al. in Laplacian noise, where they report 96.18%.
+
+    python run.py --config=configs/laplacian.py          # our training: 97.7%
+    python run.py --config=configs/laplacian.py:paper    # their literal protocol: 88.0%
+
+Scores are means over three seeds, and a run takes under three minutes on a CPU. Our training keeps the network, the
+batch of 128 and the 160 epochs. It draws fresh pulses for every epoch, starts at a rate of 0.01 instead of 0.1, drops
+it tenfold at epochs 120 and 150, and uses a tenth of the L2 penalty.
+"""
 
 from ml_collections import ConfigDict
 
