@@ -55,6 +55,11 @@ def drsn_command(*arguments):
     return Outcome(status, out.getvalue(), err.getvalue())
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, so that the other worker does the rest meanwhile."""
+    items.sort(key=lambda item: item.path.name != "test_reproduce.py")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):
     """One for all workers and their subprocesses, and not the user's own."""

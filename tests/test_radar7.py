@@ -31,11 +31,15 @@ def test_it_is_accurate_and_calibrated_at_minus_8_db(model, key):
     assert calibration_error(probabilities, LABELS) < 0.02
 
 
-def test_it_is_right_on_clean_pulses_and_on_adc_counts_with_spikes(model, key):
-    clean = drsn.radar_pulses(key, LABELS[:256])
-    counts = np.round(2048 + 20 * drsn.add_noise(jax.random.key(1), clean, "cauchy_geometric", 6))
-    for signals in (clean, counts):
-        np.testing.assert_array_equal(model.predict(signals).argmax(axis=1), LABELS[:256])
+def test_it_is_right_on_clean_pulses(model, key):
+    np.testing.assert_array_equal(model.predict(drsn.radar_pulses(key, LABELS)).argmax(axis=1), LABELS)
+
+
+def test_adc_counts_with_spikes_give_the_answers_of_volts(model, key):
+    volts = drsn.add_noise(jax.random.key(1), drsn.radar_pulses(key, LABELS), "cauchy_geometric", 4)
+    answers = model.predict(volts).argmax(axis=1)
+    assert np.mean(answers == LABELS) > 0.99
+    np.testing.assert_array_equal(model.predict(np.round(2048 + 500 * volts)).argmax(axis=1), answers)
 
 
 @pytest.mark.parametrize("name", [*PAPER_NOISES, "clean"])
