@@ -68,7 +68,7 @@ def band_above(spectrum: Spectrum, noise: Spectrum, axis: Spectrum, frames: floa
     # A steady signal in the floor has ups and downs of its own, so over one the rise must be larger.
     least_rise = np.maximum(3 / np.sqrt(frames), noise > 4 * np.median(noise))
     clear = np.maximum(excess, 0) * (rise >= np.minimum(least_rise, rise.max() / 2))
-    total = np.append(0, np.cumsum(clear + 1e-30))
+    total = np.cumsum(np.pad(clear + 1e-30, (1, 0)), dtype=float)
     edges = np.append(axis, 2 * axis[-1] - axis[-2]) - (axis[1] - axis[0]) / 2
     low, high = np.interp(total[-1] * (0.5 + np.array([-0.5, 0.5]) * OCCUPIED_SHARE), total, edges)
     inside = (edges[1:] >= low) & (edges[:-1] <= high)
