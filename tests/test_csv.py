@@ -80,6 +80,8 @@ def test_what_columns_mean(tmp_path, text, samples, rate):
     [
         ("Time (msec),V", 2e3),
         ("TimeUs,V", 2e6),
+        ("X,CH1\nSekunde,Volt", 2),
+        ("X,CH1\nkHz,dBm", None),
         ("Sample Time (s),V", 2),
         ("Time (ms)  CH1 (V)", 2e3),
         ("Frequency (Hz),Power (dBm)", None),

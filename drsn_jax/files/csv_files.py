@@ -62,7 +62,8 @@ def _roles(table: TextTable) -> list[str | None]:
         role = _role_by_name(values, set(name))
         # With no telling name, only what comes before all the samples can be a time or an index.
         leads = None not in roles and _TIME not in roles
-        if not role and leads and all(word in _VAGUE_WORDS or word.isdigit() for word in name):
+        vague = not name or ((name[0] in _VAGUE_WORDS or name[0].isdigit()) and not name[-1].endswith("hz"))
+        if not role and leads and vague:
             if time_axis.looks_like_time(values):
                 role = _INDEX if time_axis.counts_rows(values) else _TIME
         elif not role and _TIME in roles and np.array_equal(values, table.values[:, roles.index(_TIME)]):
