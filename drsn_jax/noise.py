@@ -108,12 +108,11 @@ def add_noise(
     reference = jnp.mean(power(signal), axis=-1) if signal_power is None else jnp.asarray(signal_power)
     intensity = power(signal) / jnp.where(reference > 0, reference, 1)[..., None]
     shares = noise_shares(kind)
-    noise = sum(
-        math.sqrt(share) * _unit_noise(part_key, NOISES[name], intensity, jnp.iscomplexobj(signal))
-        for part_key, (name, share) in zip(jax.random.split(key, len(shares)), shares.items(), strict=True)
+    noise = _mixture(
+        key, [(NOISES[name], share) for name, share in shares.items()], intensity, jnp.iscomplexobj(signal)
     )
     if len(shares) > 1 and all(NOISES[name].rescaled for name in shares):
-        noise = unit_power(jnp.asarray(noise))  # Finite draws are not quite orthogonal.
+        noise = unit_power(noise)  # Finite draws are not quite orthogonal.
     return signal + (jnp.sqrt(reference) * 10 ** (-jnp.asarray(snr_db) / 20))[..., None] * noise
 
 
@@ -122,13 +121,18 @@ def stationary_noise(key: PRNGKeyArray, signal: Inexact[Array, " time"], kind: s
     intensity = jnp.where(signal == 0, 1, power(signal))  # Between pulses, spikes keep their mean rate.
     parts = [(dataclasses.replace(NOISES[name], rescaled=False), share) for name, share in noise_shares(kind).items()]
     parts += [(Noise(_gaussian, 1.0, rescaled=False), share * noise.floor) for noise, share in parts if noise.floor]
-    return sum(
-        (
-            math.sqrt(share) * _unit_noise(part_key, noise, intensity, jnp.iscomplexobj(signal))
-            for part_key, (noise, share) in zip(jax.random.split(key, len(parts)), parts, strict=True)
-        ),
-        jnp.zeros(()),
-    )
+    return _mixture(key, parts, intensity, jnp.iscomplexobj(signal))
+
+
+def _mixture(
+    key: PRNGKeyArray, parts: list[tuple[Noise, float]], intensity: Float[Array, "*batch time"], is_complex: bool
+) -> Inexact[Array, "*batch time"]:
+    """Independent noises, each at its share of the power."""
+    draws = [
+        math.sqrt(share) * _unit_noise(part_key, noise, intensity, is_complex)
+        for part_key, (noise, share) in zip(jax.random.split(key, len(parts)), parts, strict=True)
+    ]
+    return sum(draws[1:], draws[0])
 
 
 def _unit_noise(
