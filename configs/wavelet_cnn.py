@@ -2,7 +2,7 @@
 
     drsn train --config=wavelet_cnn         # 88.7% from -10 to 20 dB, in about 8 minutes on one core
     drsn train --config=wavelet_cnn:raw     # without the denoiser: 92.4%
-    drsn train --config=wavelet_cnn:drsn    # a DRSN on raw input: 93.4%, in about 4 minutes
+    drsn train --config=wavelet_cnn:drsn    # a DRSN on raw input: 93.4%, in about 2 minutes
 
 All three score 99.8% or more at 10 dB and above. The paper reports 97.2%, on data that it does not describe.
 """

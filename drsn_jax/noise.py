@@ -44,7 +44,7 @@ def _laplacian(key: PRNGKeyArray, intensity: Float[Array, "*shape"]) -> Float[Ar
 
 
 def _cauchy(key: PRNGKeyArray, intensity: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    # The tangent of a uniform angle, as in `jax.random.cauchy`, whose `tan` is four times slower on a CPU.
+    # The tangent of a uniform angle, as in `jax.random.cauchy`, whose `tan` is slow on a CPU.
     turns = (jax.random.uniform(key, intensity.shape) - 0.5 + 2**-24) / 2
     return sin_turns(turns) / cos_turns(turns)
 
@@ -52,7 +52,7 @@ def _cauchy(key: PRNGKeyArray, intensity: Float[Array, "*shape"]) -> Float[Array
 def _poisson(key: PRNGKeyArray, intensity: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """Invert the distribution function, which is exact to float32 for peaks up to 300 times the mean power.
 
-    `jax.random.poisson` loops, costs ten times as much, and draws differently in different versions.
+    `jax.random.poisson` loops, and draws differently in different versions.
     """
     rate = SPIKE_RATE * jax.lax.stop_gradient(intensity)
     left = jax.random.uniform(key, rate.shape)

@@ -25,8 +25,8 @@ def start_jax(*, runs_at_once: int = 1) -> None:
 def suit_threads_to(stages: Sequence[int]) -> None:
     """Give a narrow network one CPU thread. This must come before JAX's first computation.
 
-    Its step is a thousand operations of microseconds each. Passing them between cores gains a fifth if the cores share
-    a cache, and doubles the time if they do not.
+    Its step is a thousand operations of microseconds each. Passing them between cores sometimes gains a fifth, and
+    sometimes doubles the time.
     """
     if stages and max(stages) <= _NARROW_CHANNELS:
         os.environ.setdefault("PJRT_NPROC", "1")

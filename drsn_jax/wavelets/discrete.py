@@ -1,7 +1,6 @@
 """The discrete wavelet transform.
 
-Filtering is a matrix product over blocks of samples. That also does the down- and upsampling, and on a CPU it runs
-many times faster than a convolution with one channel.
+Filtering is a matrix product over blocks of samples. That also does the down- and upsampling.
 """
 
 import functools
