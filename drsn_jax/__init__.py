@@ -31,7 +31,7 @@ _NAMES = {
     "models.network": ("count_values",),
     "models.units": ("RSBU",),
     "models.cnn": ("WindowCNN",),
-    "signals.coded_pulses": ("CodedPulses",),
+    "signals.captures": ("Captures",),
     "signals.modulations": ("MODULATION_CLASSES", "Modulations", "modulated_records"),
     "noise": ("NOISES", "add_noise"),
     "signals.pulses": ("RADAR_CLASSES", "RadarPulses", "radar_pulses"),

@@ -1,6 +1,8 @@
 """A network with its weights, class names and input preparation, used as one."""
 
+import collections
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,13 +14,16 @@ from jaxtyping import Array, Float, Inexact
 
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.models.network import Inspection, Network, Variables
-from drsn_jax.preparation import Channels, Preparation, as_channels
+from drsn_jax.preparation import AnyPreparation, Channels, as_channels, row_size
 from drsn_jax.rows import Rows, as_rows
 from drsn_jax.signals.family import Family
 from drsn_jax.threads import map_in_threads
 
-# The network sees about this many samples at once, which keeps its activations in a CPU's cache.
-_BLOCK_SAMPLES = 2**16
+UNKNOWN = "unknown"
+SHORTEST_SIGNAL, LONGEST_SIGNAL = 32, 2**22  # For a model that takes any signal.
+
+# The network sees about this many samples at once, which keeps its activations in a CPU's cache, or fills a GPU.
+_BLOCK_SAMPLES = {"cpu": 2**16, "accelerator": 2**22}
 _BLOCKS_PER_CALL = 16
 
 
@@ -40,7 +45,7 @@ class Classifier(flax.struct.PyTreeNode):
     variables: Variables
     network: Network = _static()
     classes: tuple[str, ...] = _static()
-    preparation: Preparation = _static()
+    preparation: AnyPreparation = _static()
     length: int = _static()
     is_complex: bool = _static(default=False)
     sample_rate_hz: float | None = _static(default=None)
@@ -49,24 +54,27 @@ class Classifier(flax.struct.PyTreeNode):
     temperature: float = 1.0
 
     def inspect(self, signals: Inexact[Array, "batch time"]) -> Inspection:
-        """Logits, pooled features and thresholds. Traceable, and differentiable in both modes."""
-        return self._inspect_channels(as_channels(signals))
+        """Logits, pooled features and thresholds, of the middle window if there are several. Traceable."""
+        seen: Any = self.network.apply(self.variables, self.preparation(signals), method="inspect")
+        return seen._replace(logits=seen.logits / self.temperature)
 
     def logits(self, signals: Inexact[Array, "batch time"]) -> Float[Array, "batch classes"]:
-        """Traceable, and in blocks, so that a large batch needs little more memory than its signals."""
-        return self._in_blocks(lambda rows: self.inspect(rows).logits, signals)
+        """Traceable and differentiable. It works in blocks, so a batch needs little more memory than its signals."""
+        return self._in_blocks(lambda rows: self._logits_of_channels(as_channels(rows)), signals)
 
     def probabilities_of_channels(self, x: Channels) -> Float[Array, "batch classes"]:
         """The whole model in real numbers, as it is exported. A constant row gets equal probabilities."""
         spread = (x.max(axis=2) - x.min(axis=2)).max(axis=1, keepdims=True)
-        return jax.nn.softmax(jnp.where(spread > 0, self._inspect_channels(x).logits, 0.0))
+        return jax.nn.softmax(jnp.where(spread > 0, self._logits_of_channels(x), 0.0))
 
     def predict(self, signals: Any) -> Float[np.ndarray, "batch classes"]:
         """Class probabilities for rows of samples, at any scale. A constant row gets equal probabilities."""
         if isinstance(signals, jax.core.Tracer):
             return _probabilities(self, self.checked(signals))  # type: ignore[arg-type]
         rows = self.checked(as_rows(signals))
-        size = min(self._block_rows * _BLOCKS_PER_CALL, _bucket(len(rows)))
+        if self.preparation.takes_any_signal:
+            return self.predict_each(rows)
+        size = min(_block_rows(self.length) * _BLOCKS_PER_CALL, _bucket(len(rows)))
 
         def part(start: int) -> np.ndarray:
             return np.asarray(_probabilities(self, _filled(rows[start : start + size], size)))
@@ -74,6 +82,30 @@ class Classifier(flax.struct.PyTreeNode):
         if len(rows) <= size:
             return part(0)[: len(rows)]
         return np.concatenate(list(map_in_threads(part, range(0, len(rows), size))))[: len(rows)]
+
+    def predict_each(self, signals: Sequence[np.ndarray] | Rows) -> Float[np.ndarray, "batch classes"]:
+        """`predict` for signals whose lengths differ, with a model that takes any signal."""
+        by_size = collections.defaultdict(list)
+        for index, signal in enumerate(signals):
+            by_size[row_size(len(signal))].append(index)
+        blocks = [
+            (size, count, numbers[first : first + count])
+            for size, numbers in by_size.items()
+            for count in [min(_block_rows(size), 16 ** (len(numbers).bit_length() // 3))]
+            for first in range(0, len(numbers), count)
+        ]
+
+        def part(block: tuple[int, int, list[int]]) -> np.ndarray:
+            size, count, numbers = block
+            rows = np.zeros((count, size), np.complex64)
+            for row, number in zip(rows, numbers, strict=False):
+                row[: len(signals[number])] = self.checked(as_rows(signals[number], first_row=number))[0]
+            return np.asarray(_probabilities(self, rows))[: len(numbers)]
+
+        probabilities = np.empty((len(signals), len(self.classes)), np.float32)
+        for (_, _, numbers), answers in zip(blocks, map_in_threads(part, blocks), strict=True):
+            probabilities[numbers] = answers
+        return probabilities
 
     def with_classes(self, classes: Sequence[str]) -> "Classifier":
         """The same model under a last layer for `classes`. One that it knew keeps its weights; a new one gets zeros."""
@@ -95,6 +127,13 @@ class Classifier(flax.struct.PyTreeNode):
 
     def checked(self, rows: Rows) -> Rows:
         """Return `rows` if they are of the kind that this model knows."""
+        if self.preparation.takes_any_signal:
+            if not SHORTEST_SIGNAL <= rows.shape[1] <= LONGEST_SIGNAL:
+                raise InputError(
+                    f"This model takes rows of {SHORTEST_SIGNAL} to {LONGEST_SIGNAL:,} samples, not {rows.shape[1]:,}; "
+                    "check which axis is time."
+                )
+            return rows
         if rows.shape[1] != self.length:
             rate = f" at {self.sample_rate_hz:g} Hz" if self.sample_rate_hz else ""
             remedy = "transpose them" if len(rows) == self.length else "cut, zero-fill or resample them"
@@ -104,20 +143,21 @@ class Classifier(flax.struct.PyTreeNode):
             raise InputError(f"This model takes {wanted} samples, and these are {given}; choose another model.")
         return rows
 
-    def _inspect_channels(self, x: Channels) -> Inspection:
-        seen: Any = self.network.apply(self.variables, self.preparation.of_channels(x), method="inspect")
-        return seen._replace(logits=seen.logits / self.temperature)
+    def _logits_of_channels(self, x: Channels) -> Float[Array, "batch classes"]:
+        network: Any = functools.partial(self.network.apply, self.variables)
+        return self.preparation.logits(network, x) / self.temperature
 
     def _in_blocks(self, function: Callable[[Array], Array], rows: Inexact[Array, "batch time"]) -> Array:
-        size = self._block_rows
+        size = _block_rows(rows.shape[1])
         if len(rows) <= size:
             return function(rows)
         blocks = jnp.pad(rows, ((0, -len(rows) % size), (0, 0))).reshape(-1, size, rows.shape[1])
         return jax.lax.map(function, blocks).reshape(-1, len(self.classes))[: len(rows)]
 
-    @property
-    def _block_rows(self) -> int:
-        return 1 << (max(_BLOCK_SAMPLES // self.length, 16).bit_length() - 1)
+
+def _block_rows(length: int) -> int:
+    samples = _BLOCK_SAMPLES["cpu" if jax.default_backend() == "cpu" else "accelerator"]
+    return 1 << (max(samples // length, 1).bit_length() - 1)
 
 
 @jax.jit

@@ -57,6 +57,7 @@ def base_config(
             "test_per_cell": 100,
             "fresh": False,
             "pieces": 1,
+            "favoured": "",
         },
     }
     return ConfigDict(settings).lock()

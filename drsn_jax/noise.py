@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Inexact, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, PRNGKeyArray
 
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.signals.oscillators import cos_turns, power, sin_turns, unit_power
@@ -90,6 +90,7 @@ def add_noise(
     snr_db: Float[ArrayLike, "*#batch"],
     *,
     signal_power: Float[ArrayLike, "*#batch"] | None = None,
+    where: Bool[Array, "*batch time"] | None = None,
 ) -> Inexact[Array, "*batch time"]:
     """Add noise whose own power, row by row, gives `snr_db` exactly.
 
@@ -103,16 +104,16 @@ def add_noise(
         kind: A name in `NOISES`, or a mixture: `"gaussian+cauchy"`, or `{"gaussian": 3, "cauchy": 1}` by power.
         snr_db: One value, or one for each row. It may be traced.
         signal_power: The power that the SNR refers to; by default each row's mean square. Give it for zero-filled rows.
+        where: Add noise, and measure its power, on these samples only.
     """
     signal = jnp.asarray(signal) * 1.0
     reference = jnp.mean(power(signal), axis=-1) if signal_power is None else jnp.asarray(signal_power)
     intensity = power(signal) / jnp.where(reference > 0, reference, 1)[..., None]
     shares = noise_shares(kind)
-    noise = _mixture(
-        key, [(NOISES[name], share) for name, share in shares.items()], intensity, jnp.iscomplexobj(signal)
-    )
+    parts = [(NOISES[name], share) for name, share in shares.items()]
+    noise = _mixture(key, parts, intensity, jnp.iscomplexobj(signal), where)
     if len(shares) > 1 and all(NOISES[name].rescaled for name in shares):
-        noise = unit_power(noise)  # Finite draws are not quite orthogonal.
+        noise = unit_power(noise, where)  # Finite draws are not quite orthogonal.
     return signal + (jnp.sqrt(reference) * 10 ** (-jnp.asarray(snr_db) / 20))[..., None] * noise
 
 
@@ -125,24 +126,29 @@ def stationary_noise(key: PRNGKeyArray, signal: Inexact[Array, " time"], kind: s
 
 
 def _mixture(
-    key: PRNGKeyArray, parts: list[tuple[Noise, float]], intensity: Float[Array, "*batch time"], is_complex: bool
+    key: PRNGKeyArray,
+    parts: list[tuple[Noise, float]],
+    intensity: Float[Array, "*batch time"],
+    is_complex: bool,
+    where: Array | None = None,
 ) -> Inexact[Array, "*batch time"]:
     """Independent noises, each at its share of the power."""
     draws = [
-        math.sqrt(share) * _unit_noise(part_key, noise, intensity, is_complex)
+        math.sqrt(share) * _unit_noise(part_key, noise, intensity, is_complex, where)
         for part_key, (noise, share) in zip(jax.random.split(key, len(parts)), parts, strict=True)
     ]
     return sum(draws[1:], draws[0])
 
 
 def _unit_noise(
-    key: PRNGKeyArray, noise: Noise, intensity: Float[Array, "*batch time"], is_complex: bool
+    key: PRNGKeyArray, noise: Noise, intensity: Float[Array, "*batch time"], is_complex: bool, where: Array | None
 ) -> Inexact[Array, "*batch time"]:
     def draw(key: PRNGKeyArray) -> Float[Array, "*batch time"]:
         values = noise.sample(key, intensity)
-        return unit_power(values) if noise.rescaled else values / math.sqrt(noise.nominal_power)
+        values = values if where is None else values * where
+        return unit_power(values, where) if noise.rescaled else values / math.sqrt(noise.nominal_power)
 
     if not is_complex:
         return draw(key)
     both = jax.lax.complex(*map(draw, jax.random.split(key)))
-    return unit_power(both) if noise.rescaled else both / math.sqrt(2)
+    return unit_power(both, where) if noise.rescaled else both / math.sqrt(2)

@@ -1,16 +1,25 @@
 """From signals as a user has them to a network's input. Training, classifying and export all use this one path."""
 
 import dataclasses
+from collections.abc import Callable
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Inexact
+from jaxtyping import Array, Float, Inexact, PRNGKeyArray
 
 from drsn_jax.errors import look_up
+from drsn_jax.views.focus import Focus, focus
+from drsn_jax.views.view import whole_view, window_view
 from drsn_jax.wavelets import denoise
 
 # I and Q are two channels, because export formats have no complex numbers.
 Channels = Float[Array, "*batch channel time"]
+Inputs = Float[Array, "*batch time channel"]
+Logits = Float[Array, "batch classes"]
+
+SMALLEST_ROW = 4096
+MOST_WINDOWS = 16
 
 
 def as_channels(signals: Inexact[Array, "*batch time"]) -> Channels:
@@ -29,14 +38,22 @@ class Preparation:
     centre: bool = True
     level: str = "rms"
 
-    def __call__(self, signals: Inexact[Array, "*batch time"]) -> Float[Array, "*batch time channel"]:
+    takes_any_signal: ClassVar[bool] = False
+
+    def __call__(self, signals: Inexact[Array, "*batch time"]) -> Inputs:
         return self.of_channels(as_channels(signals))
 
-    def of_channels(self, x: Channels) -> Float[Array, "*batch time channel"]:
+    def of_channels(self, x: Channels) -> Inputs:
         x = _by_peak(x)  # First, so that no square overflows or vanishes.
         if self.centre and x.shape[-2] == 1:
             x = x - self.offset(x)
         return look_up({"rms": _by_rms, "peak": _by_peak}, self.level, "level")(self.clean(x)).swapaxes(-1, -2)
+
+    def for_training(self, key: PRNGKeyArray, signals: Inexact[Array, "batch time"]) -> Inputs:
+        return self(signals)
+
+    def logits(self, network: Callable[[Inputs], Logits], x: Channels) -> Logits:
+        return network(self.of_channels(x))
 
     def offset(self, x: Channels) -> Float[Array, "*batch 1 1"]:
         return x.mean(axis=-1, keepdims=True)
@@ -85,10 +102,66 @@ class WaveletPreparation(Preparation):
         return as_channels(rows)
 
 
-PREPARATIONS: dict[str, type[Preparation]] = {
+@dataclasses.dataclass(frozen=True)
+class ViewPreparation:
+    """Remove the carrier, rate, duration and level of real or complex rows of any length. Zeros may fill a row's end.
+
+    A signal with too many symbols for one view has several windows. Training sees a random one, `of_channels` gives
+    the middle one, and `logits` takes the mean over windows that cover the signal.
+    """
+
+    takes_any_signal: ClassVar[bool] = True
+
+    def __call__(self, signals: Inexact[Array, "batch time"]) -> Inputs:
+        return self.of_channels(as_channels(signals))
+
+    def of_channels(self, x: Channels) -> Inputs:
+        signals = _focused(x)
+        return _views(signals, jax.vmap(whole_view)(signals), jnp.full(len(x), 0.5))
+
+    def for_training(self, key: PRNGKeyArray, signals: Inexact[Array, "batch time"]) -> Inputs:
+        focused = _focused(as_channels(signals))
+        places = jnp.clip(jax.random.uniform(key, (len(signals),), minval=-0.2, maxval=1.2), 0, 1)
+        return _views(focused, jax.vmap(whole_view)(focused), places)
+
+    def logits(self, network: Callable[[Inputs], Logits], x: Channels) -> Logits:
+        """Windows of one signal share their errors, so their evidence is averaged, not added up."""
+        signals = _focused(x)
+        wholes, counts = jax.vmap(whole_view)(signals), jnp.clip(jnp.ceil(signals.windows - 0.15), 1, MOST_WINDOWS)
+
+        @jax.jit
+        def share(index: Array) -> Logits:
+            places = jnp.where(counts > 1, jnp.minimum(index / jnp.maximum(counts - 1, 1), 1), 0.5)
+            return network(_views(signals, wholes, places)) * ((index < counts) / counts)[:, None]
+
+        def add(total: Logits, index: Array) -> tuple[Logits, None]:
+            return jax.lax.cond(index < counts.max(), lambda: total + share(index), lambda: total), None
+
+        indices = jnp.arange(MOST_WINDOWS)
+        return jax.lax.scan(add, jnp.zeros(jax.eval_shape(share, indices[0]).shape), indices)[0]
+
+
+def row_size(samples: int) -> int:
+    """What `ViewPreparation` fills a row to: a power of four, so that all lengths share a few compilations."""
+    return max(4 ** -(-(samples - 1).bit_length() // 2), SMALLEST_ROW)
+
+
+def _focused(x: Channels) -> Focus:
+    x = jnp.pad(_by_peak(x), ((0, 0), (0, 2 - x.shape[1]), (0, row_size(x.shape[2]) - x.shape[2])))
+    return jax.vmap(focus)(jax.lax.complex(x[:, 0], x[:, 1]))
+
+
+def _views(signals: Focus, wholes: Inputs, places: Float[Array, " batch"]) -> Inputs:
+    return jnp.concatenate([jax.vmap(window_view)(signals, places), wholes], axis=-1)
+
+
+AnyPreparation = Preparation | ViewPreparation
+
+PREPARATIONS: dict[str, type[AnyPreparation]] = {
     "rows": Preparation,
     "spikes": SpikePreparation,
     "wavelet": WaveletPreparation,
+    "views": ViewPreparation,
 }
 
 

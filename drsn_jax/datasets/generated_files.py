@@ -1,5 +1,6 @@
 """Writing a generated data set: noisy and clean pairs, with each signal's true parameters."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,13 +9,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES
 from drsn_jax.files.stored import refuse_oversized
 from drsn_jax.noise import add_noise, noise_shares
 from drsn_jax.outputs import written_whole
-from drsn_jax.signals.family import Family, draw_class, signal_shape
+from drsn_jax.signals.family import Family, Parameters, Signals, draw_class, heard, signal_shape
 
 FORMAT_VERSION = 1
 DATASET_SUFFIXES = (".npz", ".h5", ".hdf5")
@@ -59,7 +60,7 @@ def _parts(
         clean, truth = draw_class(clean_key, family, label, size)
         snrs = snr_db.take((first + np.arange(size)) // count, mode="clip")
         columns = {
-            "x": _add_noise(noise_key, clean, noise, snrs, signal_power=1.0),
+            "x": _noisy(noise_key, family, clean, truth, noise, snrs),
             "clean": clean,
             "label": np.full(size, label, np.array(family.classes).dtype),
             "noise": np.full(size, noise, np.array(noises).dtype),
@@ -72,7 +73,14 @@ def _parts(
         yield {name: np.asarray(column)[: rows - first] for name, column in columns.items()}
 
 
-_add_noise = jax.jit(add_noise, static_argnames="kind")
+@functools.partial(jax.jit, static_argnames=("family", "noise"))
+def _noisy(
+    key: PRNGKeyArray, family: Family, clean: Signals, truth: Parameters, noise: str, snr_db: np.ndarray
+) -> Signals:
+    def add(signals: Signals, where: Array | None) -> Signals:
+        return add_noise(key, signals, noise, snr_db, signal_power=1.0, where=where)
+
+    return heard(key, family, clean, truth, add)
 
 
 def _write_hdf5(path: Path, parts: Iterator[Columns], total: int, facts: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Generated data sets: every class at every SNR in every noise, equally often."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Iterator, Sequence
@@ -9,8 +10,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES, Dataset, Examples
+from drsn_jax.errors import look_up
 from drsn_jax.noise import add_noise
-from drsn_jax.signals.family import Family, draw_every_class, signal_shape
+from drsn_jax.signals.family import Family, Signals, draw_every_class, heard, signal_shape
 
 
 @functools.partial(jax.jit, static_argnames=("family", "noises", "per_cell"))
@@ -20,13 +22,52 @@ def draw_grid(
     """`per_cell` noisy signals for each class, noise and SNR, in that order."""
     clean_key, *noise_keys = jax.random.split(key, 1 + len(noises))
     shape = (len(family.classes), len(noises), len(snr_db), per_cell)
-    clean = draw_every_class(clean_key, family, math.prod(shape[1:])).reshape(*shape, -1)
-    noisy = [
-        add_noise(noise_keys[k], clean[:, k], noise, snr_db[:, None], signal_power=1.0)
-        for k, noise in enumerate(noises)
-    ]
+    clean, truth = draw_every_class(clean_key, family, math.prod(shape[1:]))
+
+    def noisy(signals: Signals, where: Array | None) -> Signals:
+        cells, marked = jax.tree.map(lambda rows: rows.reshape(*shape, -1).swapaxes(0, 1), (signals, where))
+        parts = [
+            add_noise(
+                noise_keys[k],
+                cells[k],
+                noise,
+                snr_db[:, None],
+                signal_power=1.0,
+                where=None if where is None else marked[k],
+            )
+            for k, noise in enumerate(noises)
+        ]
+        return jnp.stack(parts, axis=1).reshape(signals.shape)
+
     labels, _, snr_index, _ = jnp.indices(shape).reshape(4, -1)
-    return Examples(jnp.stack(noisy, axis=1).reshape(len(labels), -1), labels, snr_db[snr_index])
+    return Examples(heard(clean_key, family, clean, truth, noisy).reshape(len(labels), -1), labels, snr_db[snr_index])
+
+
+@dataclasses.dataclass(frozen=True)
+class _Grid:
+    """`count` rows for each class, noise and SNR, rounded up to fill equal chunks."""
+
+    family: Family
+    noises: tuple[str, ...]
+    snr_db: tuple[float, ...]
+    count: int
+
+    @property
+    def cells(self) -> int:
+        return len(self.family.classes) * len(self.noises) * len(self.snr_db)
+
+    @functools.cached_property
+    def chunks(self) -> int:
+        return math.ceil(self.count / max(CHUNK_SAMPLES // (self.cells * signal_shape(self.family).size), 1))
+
+    @property
+    def per_chunk(self) -> int:
+        return math.ceil(self.count / self.chunks)
+
+    def draw(self, key: PRNGKeyArray) -> Iterator[Examples]:
+        snr_db = jnp.array(self.snr_db, float)
+        for chunk_key in jax.random.split(key, self.chunks):
+            yield draw_grid(chunk_key, self.family, self.noises, snr_db, self.per_chunk)
 
 
 def synthetic_dataset(
@@ -38,6 +79,7 @@ def synthetic_dataset(
     train_snr_db: Sequence[float],
     per_cell: tuple[int, int, int],
     fresh: bool,
+    favoured: Sequence[str] = (),
 ) -> Dataset:
     """Draw training, validation and test signals from separate keys.
 
@@ -49,40 +91,36 @@ def synthetic_dataset(
         train_snr_db: The SNRs for training. Repeat one to weight it.
         per_cell: Training, validation and test rows for each class, noise and SNR, rounded up to fill equal chunks.
         fresh: Draw new training signals in every epoch.
+        favoured: Each of these classes gets one more share of the training rows.
     """
     train_key, validation_key, test_key = jax.random.split(key, 3)
     signal = signal_shape(family)
+    for name in favoured:
+        look_up(dict.fromkeys(family.classes), name, "favoured class")
+    weighted = dataclasses.replace(family, classes=(*family.classes, *favoured))  # type: ignore[type-var]
+    training = _Grid(weighted, tuple(noises), tuple(train_snr_db), per_cell[0])
+    held_out = functools.partial(_Grid, family, tuple(dict.fromkeys(noises)), tuple(snr_db))
+    labels = jnp.array([family.classes.index(name) for name in weighted.classes])
 
-    distinct = tuple(dict.fromkeys(noises))
+    def draw_training(key: PRNGKeyArray) -> Iterator[Examples]:
+        return (chunk._replace(labels=labels[chunk.labels]) if favoured else chunk for chunk in training.draw(key))
 
-    def plan(noises: Sequence[str], snrs: Sequence[float], count: int) -> tuple[int, int]:
-        """How many chunks, and how many rows of each cell are in one."""
-        cell_limit = max(CHUNK_SAMPLES // (len(family.classes) * len(noises) * len(snrs) * signal.size), 1)
-        chunks = math.ceil(count / cell_limit)
-        return chunks, math.ceil(count / chunks)
-
-    def draw(key: PRNGKeyArray, noises: Sequence[str], snrs: Sequence[float], count: int) -> Iterator[Examples]:
-        chunks, chunk_count = plan(noises, snrs, count)
-        for chunk_key in jax.random.split(key, chunks):
-            yield draw_grid(chunk_key, family, tuple(noises), jnp.array(snrs, float), chunk_count)
-
-    train_chunks, train_count = plan(noises, train_snr_db, per_cell[0])
-    kept = functools.cache(lambda: list(draw(train_key, noises, train_snr_db, per_cell[0])))
+    kept = functools.cache(lambda: list(draw_training(train_key)))
 
     def train(epoch_key: PRNGKeyArray) -> Iterator[Examples]:
-        if train_chunks == 1 and not fresh:
+        if training.chunks == 1 and not fresh:
             return iter(kept())
-        return draw(epoch_key if fresh else train_key, noises, train_snr_db, per_cell[0])
+        return draw_training(epoch_key if fresh else train_key)
 
     return Dataset(
         classes=family.classes,
         length=signal.size,
         is_complex=jnp.iscomplexobj(signal),
         train=train,
-        chunks_per_epoch=train_chunks,
-        chunk_rows=train_count * len(family.classes) * len(noises) * len(train_snr_db),
-        validation=lambda: draw(validation_key, distinct, snr_db, per_cell[1]),
-        test=lambda: draw(test_key, distinct, snr_db, per_cell[2]),
+        chunks_per_epoch=training.chunks,
+        chunk_rows=training.cells * training.per_chunk,
+        validation=lambda: held_out(per_cell[1]).draw(validation_key),
+        test=lambda: held_out(per_cell[2]).draw(test_key),
         sample_rate_hz=family.sample_rate_hz,
         family=family,
     )

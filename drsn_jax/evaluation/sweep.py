@@ -12,7 +12,7 @@ from drsn_jax.classifier import Classifier
 from drsn_jax.errors import InputError
 from drsn_jax.evaluation.scores import Scores
 from drsn_jax.noise import add_noise, noise_shares
-from drsn_jax.signals.family import Family, draw_every_class
+from drsn_jax.signals.family import Family, Signals, draw_every_class, heard
 from drsn_jax.threads import map_in_threads
 
 MAX_SNRS = 1000
@@ -97,8 +97,11 @@ def _confusion(
 
     def noisy(key: PRNGKeyArray, snr_db: Float[Array, ""]) -> Inexact[Array, "classes per_round time"]:
         clean_key, noise_key = jax.random.split(key)
-        clean = draw_every_class(clean_key, family, per_round)
-        return add_noise(noise_key, clean, dict(shares), snr_db, signal_power=1.0)
+
+        def add(signals: Signals, where: Array | None) -> Signals:
+            return add_noise(noise_key, signals, dict(shares), snr_db, signal_power=1.0, where=where)
+
+        return heard(clean_key, family, *draw_every_class(clean_key, family, per_round), add)
 
     def add_round(index: Int[Array, ""], confusion: Int[Array, "snr true predicted"]) -> Array:
         signals = jax.vmap(noisy)(jax.random.split(jax.random.fold_in(key, index), len(snr_db)), snr_db)

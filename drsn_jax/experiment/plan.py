@@ -117,8 +117,12 @@ def make_plan(config: ConfigDict) -> Plan:
     return Plan(config, recipe, feed, init_key, train_key)
 
 
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(",")) if text else ()
+
+
 def _noises(config: ConfigDict) -> tuple[str, ...]:
-    return tuple(name.strip() for name in config.noise.split(","))
+    return _names(config.noise) or ("",)
 
 
 def _dataset(key: PRNGKeyArray, config: ConfigDict) -> Dataset:
@@ -133,6 +137,7 @@ def _dataset(key: PRNGKeyArray, config: ConfigDict) -> Dataset:
         train_snr_db=data.train_snr_db or data.snr_db,
         per_cell=(data.train_per_cell, data.validation_per_cell, data.test_per_cell),
         fresh=data.fresh,
+        favoured=_names(data.favoured),
     )
 
 

@@ -1,10 +1,9 @@
 """Radar pulses at complex baseband, over the orders and variants that transmitters use.
 
-A law takes the share of the pulse that has passed, and gives the signal with its time-bandwidth product. Any pulse may
-be reversed in time or conjugated, and may lose the end of its last chip.
+A law takes the share of the pulse that has passed, and the largest product of duration and bandwidth that there is room
+for. It gives the signal and its own product, where the bandwidth is about that of the main lobe.
 """
 
-import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 
@@ -13,125 +12,166 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from drsn_jax.errors import InputError, look_up
 from drsn_jax.signals import codes
-from drsn_jax.signals.family import Parameters, Uniform, draw_parameters
+from drsn_jax.signals.draws import between, one_of, sometimes, up_to
 from drsn_jax.signals.modulators import Baseband, Time, fsk_turns, symbol_time
-from drsn_jax.signals.oscillators import cos_turns, phasor, unit_power
-from drsn_jax.signals.receiver import through_receiver
+from drsn_jax.signals.oscillators import cos_turns, phasor
 
-LARGEST_PRODUCT = 128  # Of duration and bandwidth.
 MOST_HOPS = 16
+CHIP_BAND = 1.5  # In cycles a chip.
+SWEEP_ROOM = 1.35  # A sweep has no sidelobes to speak of, so it may fill more of the band than a code.
 
-Draws = Float[Array, " 4"]  # Uniform from 0 to 1.
-Law = Callable[[Time, Draws, PRNGKeyArray], tuple[Baseband, Array]]
-
-
-def _one_of(options: Sequence[object] | np.ndarray, draw: Array) -> Array:
-    return jnp.asarray(options)[(draw * len(options)).astype(int)]
+Product = Float[Array, ""]
+Law = Callable[[PRNGKeyArray, Time, Product], tuple[Baseband, Product]]
 
 
-def _between(low: float, high: float, draw: Array) -> Array:
-    """Evenly on a logarithmic scale."""
-    return low * (high / low) ** draw
+def _draws(key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
+    return jax.random.uniform(key, (count,))
 
 
-def _chip(progress: Time, count: Array, cut: Array) -> Array:
-    """Half of the pulses lose up to half of their last chip."""
-    return jnp.clip(jnp.floor(progress * (count - jnp.maximum(cut - 0.5, 0))), 0, count - 1).astype(int)
+def _sent(count: Array, draw: Array) -> Array:
+    """How many chips or hops are sent: a third of the pulses lose some or all of their last one."""
+    return count - sometimes(1 / 3, draw) * jnp.minimum(count / 16, 1)
 
 
-def _cw(progress: Time, draws: Draws, key: PRNGKeyArray) -> tuple[Baseband, Array]:
-    return jnp.ones_like(progress) + 0j, jnp.ones(())
+def _chip(progress: Time, count: Array, draw: Array) -> Array:
+    return jnp.clip(jnp.floor(progress * _sent(count, draw)), 0, count - 1).astype(int)
 
 
-def _lfm(progress: Time, draws: Draws, key: PRNGKeyArray) -> tuple[Baseband, Array]:
-    product = _between(10, LARGEST_PRODUCT, draws[0])
+def _cw(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+    return jnp.ones_like(progress) + 0j, jnp.array(2.0)
+
+
+def _lfm(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+    product = between(8, SWEEP_ROOM * room, _draws(key, 1)[0])
     return phasor(codes.t4(progress, product)), product
 
 
-def _nlfm(progress: Time, draws: Draws, key: PRNGKeyArray) -> tuple[Baseband, Array]:
-    """Each phase is the integral of a frequency law that runs from -1/2 to 1/2."""
-    product, centred = _between(24, LARGEST_PRODUCT, draws[0]), progress - 0.5
-    bend, ratio = 0.36 + 0.08 * draws[2], 2 + 2 * draws[2]
-    laws = [
-        progress**3 / 3 - progress / 2,  # Quadratic.
-        -jnp.log(cos_turns(bend * centred)) / (4 * np.pi * bend * jnp.tan(np.pi * bend)),  # Tangent.
-        -cos_turns(centred / 2) / (2 * np.pi),  # Half a sine.
-        (jnp.log1p(ratio * progress) * (1 + ratio) / ratio - progress) / ratio - progress / 2,  # Hyperbolic.
-    ]
-    return phasor(product * _one_of(laws, draws[1])), product
+def nlfm_turns(progress: Time, shape: Array) -> Float[Array, "law time"]:
+    """The integrals of frequency laws that run from -1/2 to 1/2. `shape`, from 0 to 1, sets how far they bend."""
+    centred, bend, ratio = progress - 0.5, 0.36 + 0.1 * shape, 2 + 3 * shape
+    ripple, cubic = 0.08 + 0.07 * shape, 0.5 + 0.5 * shape
+    return jnp.stack(
+        [
+            progress**3 / 3 - progress / 2,  # Quadratic.
+            -jnp.log(cos_turns(bend * centred)) / (4 * np.pi * bend * jnp.tan(np.pi * bend)),  # Tangent.
+            -cos_turns(centred / 2) / (2 * np.pi),  # Half a sine.
+            (jnp.log1p(ratio * progress) * (1 + ratio) / ratio - progress) / ratio - progress / 2,  # Hyperbolic.
+            centred**2 / 2 + ripple * cos_turns(centred) / (2 * np.pi),  # The first term of a Taylor weighting.
+            (1 - cubic) * centred**2 / 2 + cubic * centred**4,  # Cubic.
+            (jnp.expm1(ratio * progress) / ratio - progress) / jnp.expm1(ratio) - progress / 2,  # Exponential.
+        ]
+    )
 
 
-def _barker(progress: Time, draws: Draws, key: PRNGKeyArray) -> tuple[Baseband, Array]:
-    length = _one_of([len(code) for code in codes.BARKER_CODES], draws[0])
-    code = _one_of([np.resize(code, MOST_HOPS) for code in codes.BARKER_CODES], draws[0])
-    return code[_chip(progress, length, draws[3])] + 0j, length * 1.0
+def _nlfm(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+    size, law, shape = _draws(key, 3)
+    product = between(24, SWEEP_ROOM * room, size)
+    return phasor(product * one_of(list(nlfm_turns(progress, shape)), law)), product
 
 
-def _barker_lfm(progress: Time, draws: Draws, key: PRNGKeyArray) -> tuple[Baseband, Array]:
-    product = _between(40, LARGEST_PRODUCT, draws[1])
-    return _barker(progress, draws, key)[0] * phasor(codes.t4(progress, product)), product
+def _barker(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+    choice, cut = _draws(key, 2)
+    length = one_of([len(code) for code in codes.BARKER_CODES], choice)
+    code = one_of([np.resize(code, MOST_HOPS) for code in codes.BARKER_CODES], choice)
+    return code[_chip(progress, length, cut)] + 0j, CHIP_BAND * length
+
+
+def _barker_lfm(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+    code, spread = _barker(key, progress, room)
+    product = between(24, jnp.minimum(room, 600), _draws(key, 3)[2])
+    return code * phasor(codes.t4(progress, product)), product + spread / 2
 
 
 def _polyphase(code: Callable[..., Array], orders: Sequence[int], exponent: int) -> Law:
-    def law(progress: Time, draws: Draws, key: PRNGKeyArray) -> tuple[Baseband, Array]:
-        order = _one_of(orders, draws[0])
-        return phasor(code(_chip(progress, order**exponent, draws[3]), order)), order**exponent * 1.0
+    def law(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+        size, cut = _draws(key, 2)
+        order = up_to(orders, (room / CHIP_BAND) ** (1 / exponent), size)
+        return phasor(code(_chip(progress, order**exponent, cut), order)), CHIP_BAND * order**exponent
 
     return law
 
 
-def _polytime(code: Callable[..., Array], sizes: Sequence[float], exponent: int) -> Law:
-    """Mostly with two phase states. Time counts from up to a hundredth of the pulse before its start."""
+def _quantised(turns: Time, draws: Float[Array, " 3"]) -> Baseband:
+    """Mostly with two phase states. Half of the transmitters do not start on the edge of a state."""
+    states, rounding = one_of([2] * 8 + [3, 4], draws[0]), one_of([0, 0, 1, 1, 2, 3], draws[1])
+    return phasor(
+        codes.quantised(turns + sometimes(0.5, draws[2]) * jnp.where(rounding == 1, 0.1, 1), states, rounding)
+    )
 
-    def law(progress: Time, draws: Draws, key: PRNGKeyArray) -> tuple[Baseband, Array]:
-        size, states = _one_of(sizes, draws[0]), _one_of([2, 2, 2, 2, 3, 4], draws[1])
-        late = jnp.minimum(progress + 0.01 * draws[3], 1 - 1e-6)
-        turns = codes.quantised(code(late, size), states, _one_of(range(len(codes.ROUNDINGS)), draws[2]))
-        return phasor(turns), size**exponent * 1.0
+
+def _stepped_polytime(code: Callable[..., Array], band: float) -> Law:
+    def law(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+        draws = _draws(key, 7)
+        segments = up_to((4, 4, 5, 5, 6, 6, 7, 8, 10), jnp.sqrt(room / band), draws[0])
+        late = jnp.minimum(progress * (1 - 0.03 * sometimes(1 / 3, draws[1])), 1 - 1e-6)
+        # A segment's time counts from its start, its middle or its end, or from the start of the pulse.
+        origin = jnp.where(draws[2] < 0.15, -jnp.floor(late * segments), one_of([0] * 8 + [0.5, 1], draws[2]))
+        return _quantised(code(late, segments, draws[3] < 0.2, origin), draws[4:]), band * segments**2
 
     return law
 
 
-def _hopping(progress: Time, tones: Array, count: Array, spacing: Array, cut: Array) -> tuple[Baseband, Array]:
-    """`spacing` is in cycles for each hop."""
+def _swept_polytime(code: Callable[..., Array], band: float) -> Law:
+    def law(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+        draws = _draws(key, 6)
+        product = between(12, jnp.minimum(room / band, 400), draws[0])
+        origin = 0.24 * sometimes(0.3, draws[1]) * (draws[2] - 0.5)
+        return _quantised(code(progress - origin, product), draws[3:]), band * product
+
+    return law
+
+
+def _hopping(progress: Time, tones: Array, count: Array, room: Product, draws: Array) -> tuple[Baseband, Product]:
+    """Tones are a cycle a hop apart, or more. The phase is continuous, or each tone's own, or starts anew each hop."""
     span = jnp.where(jnp.arange(MOST_HOPS) < count, tones, 0).max()
-    t = symbol_time(len(progress), 1 / ((progress[1] - progress[0]) * (count - jnp.maximum(cut - 0.5, 0))), -0.5)
-    return phasor(fsk_turns(spacing * (tones - span / 2), t)), count * spacing * (span + 1)
+    widest = jnp.minimum(SWEEP_ROOM * room / (count * (span + 1)), 40)
+    spacing = between(1, widest, sometimes(0.8, draws[0]))
+    t = symbol_time(len(progress), 1 / ((progress[1] - progress[0]) * _sent(count, draws[1])), -0.5)
+    frequencies, hop = spacing * (tones - span / 2), jnp.clip(jnp.floor(t + 0.5), 0, count - 1).astype(int)
+    ways = [fsk_turns(frequencies, t), frequencies[hop] * t, frequencies[hop] * (t - hop) + draws[3] * hop]
+    return phasor(one_of(ways, draws[2])), count * (spacing * span + CHIP_BAND)
 
 
 @functools.cache
-def _costas_table() -> tuple[np.ndarray, np.ndarray]:
-    """The codes and their lengths. Each length is as likely as any other."""
-    by_length = codes.costas_codes()
-    rows = [np.resize(np.pad(each, ((0, 0), (0, MOST_HOPS - n))), (200, MOST_HOPS)) for n, each in by_length.items()]
-    return np.vstack(rows), np.repeat(list(by_length), 200)
+def _costas_table() -> np.ndarray:
+    """By length, each length's codes repeated to the same count."""
+    table = np.zeros((MOST_HOPS + 1, 444, MOST_HOPS), np.int8)
+    for length, each in codes.costas_codes().items():
+        table[length, :, :length] = np.resize(each, (table.shape[1], length))
+    return table
 
 
-def _costas(progress: Time, draws: Draws, key: PRNGKeyArray) -> tuple[Baseband, Array]:
-    tones, count = (_one_of(column, draws[0]) for column in _costas_table())
-    spacing = jnp.maximum(_between(1, 8, draws[1]).clip(max=LARGEST_PRODUCT / count**2), 1)
-    return _hopping(progress, tones, count, spacing, draws[3])
+def _costas(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+    draws = _draws(key, 6)
+    count = up_to(sorted([*codes.costas_codes(), 4, 5, 6, 7]), jnp.sqrt(room), draws[0])
+    return _hopping(progress, one_of(jnp.asarray(_costas_table())[count], draws[1]).astype(int), count, room, draws[2:])
 
 
-def _frequency_coding(progress: Time, draws: Draws, key: PRNGKeyArray) -> tuple[Baseband, Array]:
-    """More hops than tones, so a tone repeats and it is never a Costas code. The first two hops differ."""
-    tone_count = _one_of(range(2, 9), draws[0])
-    count = tone_count + 1 + jnp.floor(draws[2] * (MOST_HOPS - tone_count)).astype(int)
-    tones = jax.random.randint(key, (MOST_HOPS,), 0, tone_count)
-    tones = tones.at[1].set((tones[0] + 1 + tones[1] % (tone_count - 1)) % tone_count)
-    spacing = jnp.maximum(_between(1, 12, draws[1]).clip(max=LARGEST_PRODUCT / count / tone_count), 1)
-    return _hopping(progress, tones, count, spacing, draws[3])
+def _frequency_coding(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+    """More hops than tones, so a tone repeats and it is never a Costas code. Two hops in a row differ somewhere."""
+    tone_key, key = jax.random.split(key)
+    draws = _draws(key, 7)
+    tone_count = up_to((2, 2, 2, 3, 4, 4, 5, 6, 7, 8), room / MOST_HOPS, draws[0])
+    count = tone_count + 1 + jnp.floor(jnp.sqrt(draws[1]) * (MOST_HOPS - tone_count)).astype(int)
+    tones, change = jax.random.randint(tone_key, (MOST_HOPS,), 0, tone_count), (draws[2] * (count - 1)).astype(int)
+    other = (tones[change] + 1 + tones[change + 1] % (tone_count - 1)) % tone_count
+    return _hopping(progress, jnp.where(jnp.arange(MOST_HOPS) == change + 1, other, tones), count, room, draws[3:])
 
 
-def _frequency_diversity(progress: Time, draws: Draws, key: PRNGKeyArray) -> tuple[Baseband, Array]:
-    product = _between(20, LARGEST_PRODUCT, draws[0])
-    frequencies = product * jnp.array([-0.5, 0.3 * (draws[1] - 0.5), 0.5])
-    return phasor(frequencies[:, None] * progress + jax.random.uniform(key, (3, 1))).sum(axis=0), product
+def _frequency_diversity(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+    """Three tones at once, within 2 dB of each other."""
+    draws = _draws(key, 8)
+    product = between(12, SWEEP_ROOM * room, draws[0])
+    frequencies = product * jnp.array([-0.5, 0.6 * (draws[1] - 0.5), 0.5])
+    tones = (0.8 + 0.2 * draws[2:5, None]) * phasor(frequencies[:, None] * progress + draws[5:, None])
+    return tones.sum(axis=0), product + 2
 
 
-LAWS: dict[str, Law] = {
+_ORDERS = (4, 5, 6, 6, 7, 7, 8, 8, 9, 10, 12, 16)
+_LENGTHS = np.geomspace(16, 256, 96).round().astype(int).tolist()
+
+PULSE_LAWS: dict[str, Law] = {
     "barker": _barker,
     "barker_lfm": _barker_lfm,
     "frequency_coding": _frequency_coding,
@@ -140,45 +180,13 @@ LAWS: dict[str, Law] = {
     "nlfm": _nlfm,
     "cw": _cw,
     "costas": _costas,
-    "frank": _polyphase(codes.frank, range(4, 11), 2),
-    "p1": _polyphase(codes.p1, range(4, 11), 2),
-    "p2": _polyphase(codes.p2, (4, 6, 8, 10), 2),
-    "p3": _polyphase(codes.p3, range(16, 101), 1),
-    "p4": _polyphase(codes.p4, range(16, 101), 1),
-    "t1": _polytime(codes.t1, range(4, 9), 2),
-    "t2": _polytime(codes.t2, range(4, 9), 2),
-    "t3": _polytime(codes.t3, np.geomspace(12, 100, 64).tolist(), 1),
-    "t4": _polytime(codes.t4, np.geomspace(12, 100, 64).tolist(), 1),
+    "frank": _polyphase(codes.frank, _ORDERS, 2),
+    "p1": _polyphase(codes.p1, _ORDERS, 2),
+    "p2": _polyphase(codes.p2, [order for order in _ORDERS if order % 2 == 0], 2),
+    "p3": _polyphase(codes.p3, _LENGTHS, 1),
+    "p4": _polyphase(codes.p4, _LENGTHS, 1),
+    "t1": _stepped_polytime(codes.t1, 2),
+    "t2": _stepped_polytime(codes.t2, CHIP_BAND),
+    "t3": _swept_polytime(codes.t3, 2),
+    "t4": _swept_polytime(codes.t4, CHIP_BAND),
 }
-
-
-@dataclasses.dataclass(frozen=True)
-class CodedPulses:
-    """Seventeen kinds of radar pulse as I/Q rows of unit power, each filling its row.
-
-    Attributes:
-        length: Samples in a row; at least 512, so that the widest pulse fits in the band.
-        receiver: Pass each pulse through a random receiver.
-    """
-
-    length: int = 1024
-    receiver: bool = True
-    classes: tuple[str, ...] = tuple(LAWS)
-
-    sample_rate_hz = duration_s = None
-    usual_snr_db = tuple(map(float, range(-10, 11, 2)))
-
-    def __post_init__(self) -> None:
-        if not 512 <= self.length <= 2**16:
-            raise InputError(f"Coded pulses need rows of 512 to {2**16} samples, not {self.length}.")
-
-    def draw(self, key: PRNGKeyArray, name: str) -> tuple[Baseband, Parameters]:
-        """One pulse of the class `name`, and its true parameters."""
-        draw_key, law_key, variant_key, receiver_key = jax.random.split(key, 4)
-        progress = (jnp.arange(self.length) + 0.5) / self.length
-        pulse, product = look_up(LAWS, name, "pulse class")(progress, jax.random.uniform(draw_key, (4,)), law_key)
-        coins = draw_parameters(variant_key, dict.fromkeys(("reversed", "conjugated", "phase_turns"), Uniform(0, 1)))
-        truth = coins | {variant: coins[variant] < 0.5 for variant in ("reversed", "conjugated")}
-        pulse = jnp.where(truth["reversed"], pulse[::-1], pulse)
-        pulse = unit_power(jnp.where(truth["conjugated"], pulse.conj(), pulse) * phasor(truth["phase_turns"]))
-        return through_receiver(receiver_key, pulse) if self.receiver else pulse, truth | {"time_bandwidth": product}

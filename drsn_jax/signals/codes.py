@@ -47,16 +47,19 @@ def p4(chip: Chips, length: Order) -> Turns:
     return chip * (chip - length) / (2 * length)
 
 
-def t1(progress: Turns, segments: Order) -> Turns:
-    """Before `quantised`: steps of one cycle a segment, from zero frequency. `progress` runs from 0 to 1."""
+def t1(progress: Turns, segments: Order, first: Order = 0, origin: Float[ArrayLike, "..."] = 0.0) -> Turns:
+    """Before `quantised`: steps of one cycle a segment, from zero frequency. `progress` runs from 0 to 1.
+
+    Some transmitters count segments from a `first` of 1, or a segment's time from an `origin` other than its start.
+    """
     segment = jnp.floor(progress * segments)
-    return (progress * segments - segment) * segment
+    return (progress * segments - segment - origin) * (segment + first)
 
 
-def t2(progress: Turns, segments: Order) -> Turns:
+def t2(progress: Turns, segments: Order, first: Order = 0, origin: Float[ArrayLike, "..."] = 0.0) -> Turns:
     """Before `quantised`: the same steps, centred on zero frequency."""
     segment = jnp.floor(progress * segments)
-    return (progress * segments - segment) * (2 * segment + 1 - segments) / 2
+    return (progress * segments - segment - origin) * (2 * (segment + first) + 1 - segments) / 2
 
 
 def t3(progress: Turns, time_bandwidth: Float[ArrayLike, ""]) -> Turns:
@@ -88,9 +91,9 @@ def is_costas(hops: Int[np.ndarray, "*batch hop"]) -> np.ndarray:
 
 @functools.cache
 def costas_codes() -> dict[int, Int[np.ndarray, "code hop"]]:
-    """By length: every code of 4 to 7 hops, and Welch's codes of 9 to 16."""
+    """By length: every code of 3 to 8 hops, and Welch's codes of 9 to 16."""
     codes = {}
-    for length in range(4, 8):
+    for length in range(3, 9):
         orders = np.array(list(itertools.permutations(range(length))))
         codes[length] = orders[is_costas(orders)]
     for prime in (11, 13, 17):

@@ -1,8 +1,8 @@
 """What every family of signals offers, and drawing batches from one."""
 
 import functools
-from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,9 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int, PRNGKeyArray
 from drsn_jax.errors import InputError
 
 Parameters = dict[str, Array]
+Signals = Inexact[Array, "*batch time"]
+# Adds noise to signals of unit power, on the samples that its second argument marks, or on all.
+AddNoise = Callable[[Signals, Bool[Array, "*batch time"] | None], Signals]
 
 
 class Uniform(NamedTuple):
@@ -54,6 +57,20 @@ class Family(Protocol):
     def draw(self, key: PRNGKeyArray, name: str) -> tuple[Inexact[Array, " time"], Parameters]: ...
 
 
+@runtime_checkable
+class Received(Protocol):
+    """A family whose signals pass through a channel and a receiver, with the noise added in between."""
+
+    def receive(self, key: PRNGKeyArray, clean: Signals, truth: Parameters, add_noise: AddNoise) -> Signals: ...
+
+
+def heard(key: PRNGKeyArray, family: Family, clean: Signals, truth: Parameters, add_noise: AddNoise) -> Signals:
+    """The family's signals as a classifier gets them. `key` may be the one that drew them."""
+    if isinstance(family, Received):
+        return family.receive(jax.random.fold_in(key, 2**31), clean, truth, add_noise)
+    return add_noise(clean, None)
+
+
 @functools.partial(jax.jit, static_argnames=("family", "name", "count"))
 def draw_class(
     key: PRNGKeyArray, family: Family, name: str, count: int
@@ -62,12 +79,18 @@ def draw_class(
     return jax.vmap(lambda key: family.draw(key, name))(jax.random.split(key, count))
 
 
-def draw_every_class(key: PRNGKeyArray, family: Family, count: int) -> Inexact[Array, "classes count time"]:
-    """`count` signals of each class."""
+def draw_every_class(
+    key: PRNGKeyArray, family: Family, count: int
+) -> tuple[Inexact[Array, "classes count time"], Parameters]:
+    """`count` signals of each class, and the parameters that all the classes have."""
     keys = jax.random.split(key, len(family.classes))
-    return jnp.stack([draw_class(k, family, name, count)[0] for k, name in zip(keys, family.classes, strict=True)])
+    drawn = [draw_class(k, family, name, count) for k, name in zip(keys, family.classes, strict=True)]
+    common = [name for name in drawn[0][1] if all(name in truth for _, truth in drawn)]
+    truths = {name: jnp.stack([truth[name] for _, truth in drawn]) for name in common}
+    return jnp.stack([signals for signals, _ in drawn]), truths
 
 
+@functools.cache
 def signal_shape(family: Family) -> jax.ShapeDtypeStruct:
     """The length and type of one of the family's signals."""
     return jax.eval_shape(lambda: family.draw(jax.random.key(0), family.classes[0])[0])

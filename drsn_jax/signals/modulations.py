@@ -1,6 +1,7 @@
 """The eleven modulations of our reading of Gao: I/Q records at 8 kHz."""
 
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -68,7 +69,8 @@ def modulate(key: PRNGKeyArray, name: str, t: Time, symbol_count: int) -> tuple[
     if name in CONSTELLATIONS:
         symbols = jax.random.randint(content_key, (symbol_count,), 0, len(CONSTELLATIONS[name]))
         roll_off = Uniform(0.25, 0.5).draw(setting_key)
-        signal = modulators.linear(jnp.asarray(CONSTELLATIONS[name])[symbols], t, roll_off)
+        pulse = functools.partial(modulators.root_raised_cosine, roll_off=roll_off)
+        signal = modulators.linear(jnp.asarray(CONSTELLATIONS[name])[symbols], t, pulse)
         return signal, {"symbols": symbols, "roll_off": roll_off}
     if name in FSK_TONES:
         symbols = jax.random.randint(content_key, (symbol_count,), 0, FSK_TONES[name])

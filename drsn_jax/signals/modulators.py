@@ -1,6 +1,7 @@
 """Modulators at complex baseband. Time is in symbols, so any rate and timing, whole or not, is the same code."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 
-from drsn_jax.signals.oscillators import cos_turns, phasor, sin_turns
+from drsn_jax.signals.oscillators import cos_turns, phasor, sin_turns, sinc
 
 Time = Float[Array, " time"]
 Baseband = Complex[Array, " time"]
@@ -40,13 +41,23 @@ def symbol_time(length: int, samples_per_symbol: Float[ArrayLike, ""], start: Fl
 def root_raised_cosine(t: Float[Array, "*shape"], roll_off: Float[ArrayLike, ""]) -> Float[Array, "*shape"]:
     """The pulse of unit energy, in a form whose only singularities are those of sinc."""
     edge = roll_off * t
-    skirts = _sinc(edge + 0.25) * cos_turns(t / 2 + 0.125) + _sinc(edge - 0.25) * cos_turns(t / 2 - 0.125)
-    return (1 - roll_off) * _sinc((1 - roll_off) * t) + roll_off * skirts
+    skirts = sinc(edge + 0.25) * cos_turns(t / 2 + 0.125) + sinc(edge - 0.25) * cos_turns(t / 2 - 0.125)
+    return (1 - roll_off) * sinc((1 - roll_off) * t) + roll_off * skirts
 
 
-def _sinc(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    safe = jnp.where(x == 0, 1e-9, x)
-    return sin_turns(safe / 2) / (math.pi * safe)
+def raised_cosine(t: Float[Array, "*shape"], roll_off: Float[ArrayLike, ""]) -> Float[Array, "*shape"]:
+    """The pulse that leaves a matched filter, with a peak of one."""
+    return sinc(t) * math.pi / 4 * (sinc(roll_off * t + 0.5) + sinc(roll_off * t - 0.5))
+
+
+def gaussian_pulse(t: Float[Array, "*shape"], bandwidth_time: Float[ArrayLike, ""]) -> Float[Array, "*shape"]:
+    """A rectangle of one symbol through a Gaussian filter. A large product leaves it a rectangle."""
+    scale = math.sqrt(2) * _gaussian_sigma(bandwidth_time)
+    return (jax.lax.erf((t + 0.5) / scale) - jax.lax.erf((t - 0.5) / scale)) / 2
+
+
+def _gaussian_sigma(bandwidth_time: Float[ArrayLike, ""]) -> Float[Array, ""]:
+    return math.sqrt(math.log(2)) / (math.tau * jnp.asarray(bandwidth_time))
 
 
 def neighbours(symbols: Array, t: Time, reach: int) -> tuple[Array, Float[Array, "neighbour time"]]:
@@ -55,11 +66,11 @@ def neighbours(symbols: Array, t: Time, reach: int) -> tuple[Array, Float[Array,
     return jnp.take(symbols, index, mode="clip"), t - index
 
 
-def linear(symbols: Array, t: Time, roll_off: Float[ArrayLike, ""]) -> Baseband:
-    """Constellation points under root-raised-cosine shaping."""
+def linear(symbols: Array, t: Time, pulse: Callable[[Array], Array]) -> Baseband:
+    """Constellation points under the shaping `pulse`."""
     near, delay = neighbours(symbols, t, PULSE_REACH)
-    pulse = root_raised_cosine(delay, roll_off)
-    return jax.lax.complex((near.real * pulse).sum(axis=0), (near.imag * pulse).sum(axis=0))
+    weights = pulse(delay)
+    return jax.lax.complex((near.real * weights).sum(axis=0), (near.imag * weights).sum(axis=0))
 
 
 def fsk_turns(frequencies: Float[Array, " symbol"], t: Time) -> Time:
@@ -67,6 +78,15 @@ def fsk_turns(frequencies: Float[Array, " symbol"], t: Time) -> Time:
     index = jnp.floor(t + 0.5).astype(int)
     before = (jnp.cumsum(frequencies) - frequencies) % 1
     return jnp.take(before, index, mode="clip") + jnp.take(frequencies, index, mode="clip") * (t + 0.5 - index)
+
+
+def gaussian_fsk_turns(frequencies: Float[Array, " symbol"], t: Time, bandwidth_time: Float[ArrayLike, ""]) -> Time:
+    """The same through a Gaussian filter, which rounds the corner in the phase at each change of tone."""
+    changes, delay = neighbours(jnp.diff(frequencies, append=frequencies[-1:]), t - 0.5, 2)
+    sigma = _gaussian_sigma(bandwidth_time)
+    away = jnp.abs(delay) / sigma
+    rounding = jnp.exp(-(away**2) / 2) / math.sqrt(math.tau) - away * (1 - jax.lax.erf(away / math.sqrt(2))) / 2
+    return fsk_turns(frequencies, t) + sigma * (changes * rounding).sum(axis=0)
 
 
 class Message(NamedTuple):

@@ -24,6 +24,12 @@ def sin_turns(turns: Float[ArrayLike, "*shape"]) -> Float[Array, "*shape"]:
     return _quarter_sine(jnp.where(jnp.abs(wrapped) > 0.25, jnp.sign(wrapped) / 2 - wrapped, wrapped))
 
 
+def sinc(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """`sin(pi x) / (pi x)`."""
+    safe = jnp.where(x == 0, 1e-9, x)
+    return sin_turns(safe / 2) / (math.pi * safe)
+
+
 def phasor(turns: Float[ArrayLike, "*shape"]) -> Complex[Array, "*shape"]:
     """`exp(2 pi j turns)`."""
     return jax.lax.complex(cos_turns(turns), sin_turns(turns))
@@ -41,7 +47,7 @@ def power(signal: Inexact[Array, "*shape"]) -> Float[Array, "*shape"]:
     return signal.real**2 + signal.imag**2 if jnp.iscomplexobj(signal) else signal**2
 
 
-def unit_power(signal: Inexact[Array, "*batch time"]) -> Inexact[Array, "*batch time"]:
-    """Scale each row to a mean square of one. Silence stays silent."""
-    mean_square = jnp.mean(power(signal), axis=-1, keepdims=True)
+def unit_power(signal: Inexact[Array, "*batch time"], where: Array | None = None) -> Inexact[Array, "*batch time"]:
+    """Scale each row to a mean square of one, over the samples that `where` marks. Silence stays silent."""
+    mean_square = jnp.mean(power(signal), axis=-1, keepdims=True, where=where)
     return signal * jax.lax.rsqrt(jnp.where(mean_square > 0, mean_square, 1))

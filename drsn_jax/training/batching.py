@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from drsn_jax.datasets.dataset import Dataset, Examples
-from drsn_jax.preparation import Preparation
+from drsn_jax.preparation import AnyPreparation
 from drsn_jax.training.step import PADDING_LABEL, Batches
 
 
@@ -21,7 +21,7 @@ class Feed:
     """
 
     dataset: Dataset
-    preparation: Preparation
+    preparation: AnyPreparation
     batch_size: int
     pieces: int = 1
 
@@ -45,9 +45,11 @@ class Feed:
 
 
 @functools.partial(jax.jit, static_argnames=("preparation", "batch_size", "pieces"))
-def _shuffled(key: PRNGKeyArray, chunk: Examples, preparation: Preparation, batch_size: int, pieces: int) -> Batches:
+def _shuffled(key: PRNGKeyArray, chunk: Examples, preparation: AnyPreparation, batch_size: int, pieces: int) -> Batches:
     """Whole batches in random order; the few rows left over change from epoch to epoch."""
-    inputs = _padded(chunk, preparation, batch_size).inputs
+    signals = _in_batches(chunk.signals, batch_size)
+    keys = jax.random.split(jax.random.fold_in(key, 1), len(signals))
+    inputs = jax.lax.map(lambda batch: preparation.for_training(*batch), (keys, signals))
     length, channels = inputs.shape[2:]
     inputs = inputs[:, :, : length - length % pieces].reshape(-1, length // pieces, channels)
     rows = len(chunk.labels) * pieces
@@ -56,9 +58,12 @@ def _shuffled(key: PRNGKeyArray, chunk: Examples, preparation: Preparation, batc
 
 
 @functools.partial(jax.jit, static_argnames=("preparation", "batch_size"))
-def _padded(chunk: Examples, preparation: Preparation, batch_size: int) -> Batches:
-    missing = -len(chunk.labels) % batch_size
-    signals = jnp.pad(chunk.signals, ((0, missing), (0, 0)))
-    labels = jnp.pad(chunk.labels, (0, missing), constant_values=PADDING_LABEL).reshape(-1, batch_size)
-    # Batch by batch, the intermediate arrays stay in the cache.
-    return Batches(jax.lax.map(preparation, signals.reshape(*labels.shape, -1)), labels)
+def _padded(chunk: Examples, preparation: AnyPreparation, batch_size: int) -> Batches:
+    labels = _in_batches(chunk.labels, batch_size, PADDING_LABEL)
+    return Batches(jax.lax.map(preparation, _in_batches(chunk.signals, batch_size)), labels)
+
+
+def _in_batches(rows: Array, batch_size: int, filler: int = 0) -> Array:
+    """Prepared batch by batch, the intermediate arrays stay in the cache."""
+    widths = [(0, -len(rows) % batch_size)] + [(0, 0)] * (rows.ndim - 1)
+    return jnp.pad(rows, widths, constant_values=filler).reshape(-1, batch_size, *rows.shape[1:])

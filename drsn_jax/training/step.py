@@ -13,7 +13,7 @@ from drsn_jax.models.shards import mean_over_shards, sum_over_shards
 from drsn_jax.training.optimizer import OptimizerSettings, make_optimizer
 
 PADDING_LABEL = -1
-MATMUL_PRECISIONS = {"float32": "float32", "bfloat16": "BF16_BF16_F32"}
+MATMUL_PRECISIONS = {"float32": "float32", "tensorfloat32": "tensorfloat32", "bfloat16": "BF16_BF16_F32"}
 
 
 @dataclasses.dataclass(frozen=True)
