@@ -14,7 +14,8 @@ from drsn_jax.files.arrays import ARRAY_READERS, refuse_pickle
 from drsn_jax.files.csv_files import read_csv
 from drsn_jax.files.raw import read_raw
 from drsn_jax.files.recording import Hints, Recording
-from drsn_jax.files.sigmf_files import SIGMF_SUFFIXES, pair_of, read_sigmf
+from drsn_jax.files.sigmf_files import SIGMF_SUFFIXES, read_sigmf
+from drsn_jax.files.sigmf_metadata import meta_file, open_sigmf
 from drsn_jax.files.stored import existing_file
 from drsn_jax.files.text_table import TEXT_SUFFIXES
 from drsn_jax.files.wav import read_wav
@@ -53,7 +54,8 @@ def read_recording(
     reader = READERS.get(file.suffix.lower(), read_raw)
     if sample_type and reader is not read_raw:
         raise InputError(f"{file} says its own sample type; leave out --sample-type, or rename it if it is raw.")
-    recording = reader(file, Hints(sample_type, sample_rate_hz, variable, iq))
+    with np.errstate(all="ignore"):  # What is not finite is reported, with its position.
+        recording = reader(file, Hints(sample_type, sample_rate_hz, variable, iq))
     if recording.length < 1 or recording.channels < 1:
         raise InputError(f"{file} holds no samples; record or copy it again.")
     rate = recording.sample_rate_hz if sample_rate_hz is None else sample_rate_hz
@@ -63,14 +65,18 @@ def read_recording(
             f"{file} cannot have a rate of {rate} Hz and a centre of {centre}; pass --sample-rate and --centre."
         )
     recording = dataclasses.replace(recording, sample_rate_hz=rate, centre_frequency_hz=centre)
-    if iq is None:
-        iq = recording.may_be_iq and not _carry_the_same_signal(recording)
+    if iq is None and recording.may_be_iq:
+        # Clean BPSK that rests at 45 degrees looks just the same, so the user is told.
+        if _carry_the_same_signal(recording):
+            note = "its two channels alike and so not taken as I and Q (--iq does that)"
+            return dataclasses.replace(recording, reading=f"{recording.reading}, {note}")
+        iq = True
     return _as_iq(recording) if iq and not recording.is_complex else recording
 
 
 def source_files(path: Path) -> list[Path]:
-    """Every file that reading `path` reads."""
-    return list(pair_of(path)) if path.suffix.lower() in SIGMF_SUFFIXES[:2] else [path]
+    """Every file that reading `path` reads. The last holds the samples."""
+    return [meta_file(path), open_sigmf(path).data_file] if path.suffix.lower() in SIGMF_SUFFIXES[:2] else [path]
 
 
 def _carry_the_same_signal(recording: Recording) -> bool:

@@ -1,87 +1,88 @@
-"""SigMF pairs and archives."""
+"""The samples and annotations of SigMF pairs and archives."""
 
-import json
-import warnings
+import bisect
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from drsn_jax.errors import InputError
 from drsn_jax.files.recording import Annotation, Block, Hints, Recording
-from drsn_jax.files.stored import existing_file, reading, refuse_oversized
+from drsn_jax.files.sigmf_metadata import Metadata, Source, open_sigmf
 from drsn_jax.outputs import write_json, written_whole
+from drsn_jax.rows import single_precision
 
 SIGMF_SUFFIXES = (".sigmf-meta", ".sigmf-data", ".sigmf")
 GENERATOR = "drsn-jax classify"
-Metadata = dict[str, Any]
 
-_MAX_METADATA_BYTES = 2**28
+_DATATYPE = re.compile(r"([cr])(f32|f64|[iu](?:8|16|32))(_le|_be)?")
 
 
 def read_sigmf(path: Path, hints: Hints) -> Recording:
-    with reading(path, "a SigMF recording"):
-        file = open_sigmf(path)
-        fields, channels = file.get_global_info(), int(file.num_channels)
-        frequencies = {capture["core:frequency"] for capture in file.get_captures() if "core:frequency" in capture}
-        retuned = ", retuned between captures, so that frequencies are relative" if len(frequencies) > 1 else ""
-        centre = frequencies.pop() if len(frequencies) == 1 else None
-        return Recording(
-            str(path),
-            f"SigMF {fields['core:datatype']}{retuned}",
-            lambda start, stop: np.reshape(file.read_samples(start, stop - start), (stop - start, channels)).T,
-            channels,
-            int(file.sample_count),
-            file.is_complex_data,
-            sample_rate_hz=float(fields["core:sample_rate"]) if "core:sample_rate" in fields else None,
-            centre_frequency_hz=None if centre is None else float(centre),
-            annotations=tuple(_annotations(file)),
-        )
+    """A data file that is cut off keeps its whole samples."""
+    source = open_sigmf(path)
+    fields, captures = source.metadata["global"], source.metadata["captures"]
+    datatype, channels = fields.get("core:datatype", ""), fields.get("core:num_channels", 1)
+    if not (found := _DATATYPE.fullmatch(datatype)):
+        raise InputError(f"In {path}, core:datatype is {datatype!r:.40}; give a type such as cf32_le, ci16_le or cu8.")
+    if not channels:
+        raise InputError(f"In {path}, core:num_channels is 0; repair it.")
+    is_complex, bits = found[1] == "c", int(found[2][1:])
+    number = np.dtype(f"{'>' if found[3] == '_be' else '<'}{found[2][0]}{bits // 8}")
+    width = channels * (1 + is_complex)
+    frame_bytes = width * number.itemsize
+    starts, offsets, length = _chunks(source, frame_bytes)
+
+    def fetch(start: int, stop: int) -> np.ndarray:
+        parts = []
+        for chunk in range(bisect.bisect(starts, start) - 1, max(bisect.bisect_left(starts, stop), 1)):
+            first, end = max(start, starts[chunk]), min([stop, *starts[chunk + 1 : chunk + 2]])
+            offset = offsets[chunk] + first * frame_bytes
+            parts.append(np.fromfile(source.data_file, number, (end - first) * width, offset=offset))
+        values = single_precision(np.concatenate(parts) if len(parts) > 1 else parts[0])
+        if number.kind != "f":
+            values /= 2 ** (bits - 1)
+            values -= number.kind == "u"
+        return (values.view(np.complex64) if is_complex else values).reshape(-1, channels).T
+
+    frequencies = {capture["core:frequency"] for capture in captures if "core:frequency" in capture}
+    retuned = ", retuned between captures, so that frequencies are relative" if len(frequencies) > 1 else ""
+    return Recording(
+        str(path),
+        f"SigMF {datatype}{retuned}",
+        fetch,
+        channels,
+        length,
+        is_complex,
+        sample_rate_hz=fields.get("core:sample_rate"),
+        centre_frequency_hz=frequencies.pop() if len(frequencies) == 1 else None,
+        annotations=tuple(_annotations(source.metadata, length)),
+    )
 
 
-def _annotations(file: Any) -> Iterator[Annotation]:
+def _chunks(source: Source, frame_bytes: int) -> tuple[list[int], list[int], int]:
+    """For each run of samples between headers, its first sample and the byte of sample 0; then the count of all."""
+    fields = source.metadata["global"]
+    end = source.span.stop - fields.get("core:trailing_bytes", 0)
+    offsets, offset = {0: source.span.start}, source.span.start
+    for capture in source.metadata["captures"]:
+        start = max(capture["core:sample_start"] - fields.get("core:offset", 0), 0)
+        if (header := capture.get("core:header_bytes", 0)) and offset + start * frame_bytes < end:
+            offsets[start] = offset = offset + header
+    return list(offsets), list(offsets.values()), max((end - offset) // frame_bytes, max(offsets))
+
+
+def _annotations(metadata: Metadata, length: int) -> Iterator[Annotation]:
     """The labelled ones, but not our own: a model's guesses must not pass for the truth."""
-    first = file.get_global_field("core:offset", 0)
-    ends = [*(capture["core:sample_start"] for capture in file.get_captures()), first + file.sample_count]
-    for each in file.get_annotations():
-        label, start = each.get("core:label") or each.get("core:description"), int(each["core:sample_start"])
+    first = metadata["global"].get("core:offset", 0)
+    captures = [capture["core:sample_start"] - first for capture in metadata["captures"]]
+    for each in metadata["annotations"]:
+        label, start = each.get("core:label") or each.get("core:description"), each["core:sample_start"] - first
         if label and each.get("core:generator") != GENERATOR:
-            count = each.get("core:sample_count", min((end for end in ends if end > start), default=start) - start)
-            yield Annotation(start - first, start - first + int(count), str(label))
-
-
-def pair_of(path: Path) -> tuple[Path, Path]:
-    """The metadata file and the data file, from either."""
-    meta, metadata = _metadata(path)
-    with reading(meta, "SigMF metadata"):
-        # Only a name counts, so that metadata cannot point outside its own folder.
-        named = metadata["global"].get("core:dataset")
-        return meta, existing_file(meta.with_name(Path(named).name) if named else meta.with_suffix(".sigmf-data"))
-
-
-def _metadata(path: Path) -> tuple[Path, Metadata]:
-    meta = existing_file(path if path.suffix.lower() == ".sigmf-meta" else path.with_suffix(".sigmf-meta"))
-    refuse_oversized(meta.stat().st_size, str(meta), "check that it is metadata", _MAX_METADATA_BYTES)
-    with reading(meta, "SigMF metadata"):
-        return meta, json.loads(meta.read_text(encoding="utf-8-sig"))
-
-
-def open_sigmf(path: Path) -> Any:
-    """The library's view of a recording. A data file that is cut off keeps its whole samples."""
-    from sigmf import sigmffile
-
-    with warnings.catch_warnings(action="ignore"):
-        if path.suffix.lower() == ".sigmf":
-            return sigmffile.fromarchive(path, skip_checksum=True)
-        file, data = sigmffile.SigMFFile(metadata=_metadata(path)[1]), pair_of(path)[1]
-        header, *later = [capture.get("core:header_bytes", 0) for capture in file.get_captures()] or [0]
-        if any(later):
-            raise InputError(f"{path} has headers between its captures; convert it to a conforming SigMF data file.")
-        size = data.stat().st_size - header - file.get_global_field("core:trailing_bytes", 0)
-        size -= size % (file.get_sample_size() * file.num_channels)
-        file.set_data_file(data, skip_checksum=True, offset=header, size_bytes=size)
-        return file
+            following = bisect.bisect(captures, start)
+            capture_end = min([length, *captures[following : following + 1]])
+            yield Annotation(start, start + each.get("core:sample_count", capture_end - start), label)
 
 
 def float_metadata(recording: Recording) -> Metadata:
@@ -100,8 +101,12 @@ def float_metadata(recording: Recording) -> Metadata:
 
 
 def write_sigmf(path: Path, metadata: Metadata, blocks: Iterable[Block]) -> None:
-    """Write a pair. The library's own writer empties the old file before it knows that the new one is sound."""
-    with written_whole(path.with_suffix(".sigmf-data")) as draft, draft.open("wb") as data:
+    """Write a pair. Neither half takes its name until both are written."""
+    with (
+        written_whole(path.with_suffix(".sigmf-meta")) as meta,
+        written_whole(path.with_suffix(".sigmf-data")) as draft,
+        draft.open("wb") as data,
+    ):
+        write_json(meta, metadata)
         for block in blocks:
             data.write(block.T.astype("<c8" if np.iscomplexobj(block) else "<f4").tobytes())
-    write_json(path.with_suffix(".sigmf-meta"), metadata)

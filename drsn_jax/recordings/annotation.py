@@ -1,12 +1,12 @@
 """Pulses as SigMF annotations, in a new recording that keeps the user's own."""
 
-import copy
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from drsn_jax.files.recording import Recording
-from drsn_jax.files.sigmf_files import GENERATOR, SIGMF_SUFFIXES, float_metadata, open_sigmf, write_sigmf
+from drsn_jax.files.sigmf_files import GENERATOR, SIGMF_SUFFIXES, float_metadata, write_sigmf
+from drsn_jax.files.sigmf_metadata import open_sigmf
 from drsn_jax.outputs import write_json
 from drsn_jax.recordings.pulse import Pulse
 
@@ -19,7 +19,8 @@ def write_annotated(path: Path, source: Path, recording: Recording, pulses: Sequ
     data_file = None
     if source.suffix.lower() in SIGMF_SUFFIXES:
         old = open_sigmf(source)
-        floats, metadata = metadata["global"], copy.deepcopy(dict(old.ordered_metadata()))
+        floats, metadata = metadata["global"], old.metadata
+        metadata["global"].setdefault("core:version", floats["core:version"])
         if source.suffix.lower() != ".sigmf" and source.resolve().parent == path.resolve().parent:
             data_file = metadata["global"]["core:dataset"] = old.data_file.name
         else:
