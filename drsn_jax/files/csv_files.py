@@ -20,7 +20,8 @@ _IQ_WORDS = {"i", "real", "re", "inphase"}, {"q", "imag", "im", "imaginary", "qu
 
 def read_csv(path: Path, hints: Hints) -> Recording:
     table = read_table(path)
-    names, roles = [_name(table, column) for column in table.columns], _roles(table)
+    names = _names(table)
+    roles = _roles(table, names)
     rate = hints.sample_rate_hz
     if not rate and _TIME in roles:
         column = roles.index(_TIME)
@@ -46,28 +47,29 @@ def read_csv(path: Path, hints: Hints) -> Recording:
     )
 
 
-def _name(table: TextTable, column: int) -> list[str]:
-    """The words of the column's name and unit, from the last two header rows. A setting's row is neither."""
+def _names(table: TextTable) -> list[list[str]]:
+    """The words of each column's name and unit, from the last two header rows. A setting's row is neither."""
     rows = [row for row in table.header[-2:] if len(row) > table.columns[-1]]
     rows = [row for row in rows[:-1] if not any(cell[:1].isdigit() for cell in row)] + rows[-1:]
-    named = (row for row in rows if len(table.columns) == 1 or any(row[table.columns[0] + 1 :]))
-    return [word for row in named for word in words_of(row[column])]
+    named = [row for row in rows if len(table.columns) == 1 or any(row[table.columns[0] + 1 :])]
+    return [[word for row in named for word in words_of(row[column])] for column in table.columns]
 
 
-def _roles(table: TextTable) -> list[str | None]:
+def _roles(table: TextTable, names: list[list[str]]) -> list[str | None]:
     """For each column: time, an index, or None for samples. At least one holds samples."""
     roles: list[str | None] = []
-    for column, values in zip(table.columns, table.values.T.real, strict=True):
-        name = _name(table, column)
+    first: dict[str | None, int] = {}
+    for name, values in zip(names, table.values.T.real, strict=True):
         role = _role_by_name(values, set(name))
         # With no telling name, only what comes before all the samples can be a time or an index.
-        leads = None not in roles and _TIME not in roles
+        leads = None not in first and _TIME not in first
         vague = not name or ((name[0] in _VAGUE_WORDS or name[0].isdigit()) and not name[-1].endswith("hz"))
         if not role and leads and vague:
             if time_axis.looks_like_time(values):
                 role = _INDEX if time_axis.counts_rows(values) else _TIME
-        elif not role and _TIME in roles and np.array_equal(values, table.values[:, roles.index(_TIME)]):
+        elif not role and _TIME in first and np.array_equal(values, table.values[:, first[_TIME]]):
             role = _TIME  # Channels saved side by side each bring their own.
+        first.setdefault(role, len(roles))
         roles.append(role)
     return roles if None in roles else [*roles[:-1], None]
 

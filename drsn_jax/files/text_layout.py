@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from drsn_jax.errors import InputError
 
-_REAL = r"((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)"
+_REAL = r"((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)"
 NUMBER = re.compile(rf"[-+]?{_REAL}|\(?([-+]?{_REAL}[-+]+|-?){_REAL}[ij]\)?", re.IGNORECASE | re.ASCII)
 
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?[a-hk-zA-Z\u00b5%]{1,3}")
+_DRESSED = re.compile(r"[-+]?\d{1,3}([\s,.']\d{3})+([.,]\d+)?|\(\d[\d.,]*\)|\d[\d.,]*-")
+_SHORT_OR_GROUPED = re.compile(r"[-+]?(0|[1-9]\d{0,2}([.,]\d{3})?)")
 _SPACED_WORD = re.compile(r"\S+(?: +[(\[]\S*[)\]])?")  # A unit in brackets belongs to the name before it.
 _NO_SEPARATOR = "\x1f"
 
@@ -45,9 +47,22 @@ def find_layout(path: Path, head: list[str], tail: list[str]) -> Layout:
         raise InputError(f"{path} has no columns of plain numbers; save it as CSV in UTF-8, with no units in cells.")
     # Settings with units may stand beside the first rows, but a whole column of such cells holds data.
     for cells in zip(*map(layout.cells, rows[:-1] or rows), strict=False):
-        if all(map(_WITH_UNIT.fullmatch, cells)):
-            raise InputError(f"{path} has cells such as {cells[0]!r}; move the units to the header.")
+        odd = [cell for cell in cells if not NUMBER.fullmatch(cell)]
+        if len(odd) == len(cells) and all(map(_WITH_UNIT.fullmatch, odd)):
+            raise InputError(f"{path} has cells such as {odd[0]!r}; move the units to the header.")
+        if dressed := odd if all(map(_DRESSED.fullmatch, odd)) and odd else _grouped(cells, layout):
+            raise InputError(
+                f"{path} has cells such as {dressed[0]!r}; save plain numbers, with no marks between thousands."
+            )
     return layout._replace(columns=max(patterns, key=lambda columns: (patterns[columns], len(columns))))
+
+
+def _grouped(cells: tuple[str, ...], layout: Layout) -> list[str]:
+    """Beside 339, and with no 3,52 or 0,352 anywhere, 3,520 is more likely thousands than a fraction."""
+    marks = ",." if layout.separator in (";", "\t") else ","
+    grouped = [cell for cell in cells if any(mark in cell for mark in marks)]
+    has_hundreds = grouped and any(len(digits := cell.lstrip("+-")) == 3 and digits.isdigit() for cell in cells)
+    return grouped if has_hundreds and all(map(_SHORT_OR_GROUPED.fullmatch, cells)) else []
 
 
 def _separator(path: Path, head: list[str], rows: list[str]) -> str | None:
@@ -68,7 +83,7 @@ def _is_one_column_with_commas(path: Path, head: list[str], rows: list[str]) -> 
     def fits(line: str) -> bool:
         return bool(NUMBER.fullmatch(line.strip()))
 
-    numbers = [line.strip() for line in head + rows if re.fullmatch(r"[-+.,\deE\s]*\d\s*", line)]
+    numbers = [line.strip() for line in head + rows if re.fullmatch(r"[-+.,\deE\s]*\d", line.strip())]
     if not any("," in row and fits(row) for row in rows) or not all(fits(each) and "." not in each for each in numbers):
         return False
     if titles := list(itertools.takewhile(lambda line: not fits(line), head)):

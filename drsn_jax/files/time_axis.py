@@ -43,7 +43,8 @@ def rate_from_times(seconds: np.ndarray, where: str) -> float:
     """From the whole span, because single steps are rounded."""
     if (position := first_non_finite(seconds)) is not None:
         raise InputError(f"The time of sample {position[0]} of {where} is {seconds[position]}; repair it.")
-    step = (float(seconds[-1]) - float(seconds[0])) / (len(seconds) - 1)
+    seconds = seconds.astype(float)
+    step = (seconds[-1] - seconds[0]) / (len(seconds) - 1)
     if (uneven := ~(np.abs(np.diff(seconds) - step) < step / 2)).any():
         raise InputError(
             f"The times of {where} are not evenly spaced after sample {uneven.argmax()}; "
@@ -53,7 +54,7 @@ def rate_from_times(seconds: np.ndarray, where: str) -> float:
 
 
 def rate_from_step(seconds: float) -> float:
-    return float(f"{1 / seconds:.7g}")
+    return float(f"{1 / float(seconds):.7g}") if seconds else np.inf
 
 
 def stated_rate(header: list[list[str]]) -> float | None:
