@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import errno
 import json
 import os
 import shutil
@@ -37,13 +38,19 @@ def refuse_input(sources: Sequence[Path], *paths: Path | None) -> None:
 def written_whole(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which takes the name `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=_DRAFT_PREFIX) as scratch:
-        draft = Path(scratch) / path.name
-        yield draft
-        for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
-            with file.open("rb+") as handle:
-                os.fsync(handle.fileno())  # Or a power cut could leave the new name on an empty file.
-        draft.replace(path)
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=_DRAFT_PREFIX) as scratch:
+            draft = Path(scratch) / path.name
+            yield draft
+            for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+                with file.open("rb+") as handle:
+                    os.fsync(handle.fileno())  # Or a power cut could leave the new name on an empty file.
+            draft.replace(path)
+    except OSError as error:
+        if error.filename and _DRAFT_PREFIX not in str(error.filename):
+            raise
+        # A failed write names no file, or the scratch one.
+        raise OSError(error.errno or errno.EIO, error.strerror or str(error), str(path)) from error
 
 
 def discard_drafts(folder: Path) -> None:

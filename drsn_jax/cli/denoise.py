@@ -34,15 +34,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from drsn_jax.files.array_recordings import in_layout_of
+    from drsn_jax.files.array_copies import NUMPY_SUFFIXES, write_copy
     from drsn_jax.files.formats import source_files
     from drsn_jax.files.stored import refuse_oversized
-    from drsn_jax.files.writers import files_of, write_array, writer_for
+    from drsn_jax.files.writers import files_of, writer_for
 
     write, outputs = writer_for(options.out), [*files_of(options.out), options.figure]
     refuse_input(source_files(options.file), *outputs)
     refuse_existing(*outputs, overwrite=options.overwrite)
-    _, recording = open_recording(options)
+    whole, recording = open_recording(options)
     working_bytes = 8 * recording.channels * recording.length * (8 if recording.is_complex else 4)
     refuse_oversized(working_bytes, f"Denoising {options.file}", "take a part with --start and --duration", 2**34)
     start_jax()
@@ -52,8 +52,17 @@ def run(options: argparse.Namespace) -> None:
 
     settings = {name: getattr(options, name) for name in _SETTINGS if getattr(options, name) is not None}
     quiet = np.asarray(denoise(recording.samples, **settings))
-    if options.file.suffix.lower() == options.out.suffix.lower() == ".npy":
-        write_array(options.out, in_layout_of(options.file, quiet))
+    # Labels, times and rates that fit the whole would not fit a part.
+    is_whole = (recording.channels, recording.length, options.band) == (whole.channels, whole.length, None)
+    if is_whole and options.file.suffix.lower() == options.out.suffix.lower() in NUMPY_SUFFIXES:
+        write_copy(
+            options.file,
+            options.out,
+            quiet,
+            variable=options.variable,
+            sample_rate_hz=options.sample_rate,
+            centre_frequency_hz=options.centre,
+        )
     else:
         write(options.out, dataclasses.replace(recording, fetch=lambda start, stop: quiet[:, start:stop]))
     if options.figure:

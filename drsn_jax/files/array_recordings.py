@@ -18,10 +18,9 @@ CENTRE_NAMES |= {"fc", "inputcenter"}
 
 def read_array_recording(path: Path, hints: Hints) -> Recording:
     file = ArrayFile(path)
-    time = file.find(TIME_NAMES) if len(file.arrays) > 1 else None
-    name = file.signal_name(hints.variable, besides=[time])
-    stored, times = file.arrays[name], file.arrays[time] if time and time != name else None
-    if _starts_with_times(stored):
+    name, times = samples_and_times(file, hints.variable)
+    stored = file.arrays[name]
+    if starts_with_times(stored):
         times, stored = _columns(stored, 0, 1), _columns(stored, 1, stored.shape[1])
     recording = _laid_out(path, name, stored)
     rate = hints.sample_rate_hz or file.sample_rate_hz(name)
@@ -33,17 +32,14 @@ def read_array_recording(path: Path, hints: Hints) -> Recording:
     return dataclasses.replace(recording, sample_rate_hz=rate, centre_frequency_hz=centre)
 
 
-def in_layout_of(path: Path, samples: np.ndarray) -> np.ndarray:
-    """`[channel, time]` samples, laid out as in the `.npy` file that they were read from."""
-    (stored,) = ArrayFile(path).arrays.values()
-    if np.iscomplexobj(samples) and stored.dtype.kind != "c":
-        samples = np.stack([samples.real, samples.imag], axis=1)
-    if samples.size != stored.size:
-        return samples.squeeze()
-    return np.moveaxis(samples, -1, _time_axis(stored.shape)).reshape(stored.shape)
+def samples_and_times(file: ArrayFile, variable: str | None) -> tuple[str, Stored | None]:
+    """The name of the array of samples, and the array of their times if there is one."""
+    time = file.find(TIME_NAMES) if len(file.arrays) > 1 else None
+    name = file.signal_name(variable, besides=[time])
+    return name, file.arrays[time] if time and time != name else None
 
 
-def _starts_with_times(stored: Stored) -> bool:
+def starts_with_times(stored: Stored) -> bool:
     is_table = len(stored.shape) == 2 and 1 < stored.shape[1] <= MOST_COLUMNS < stored.shape[0]
     return (
         is_table
@@ -56,20 +52,21 @@ def _columns(stored: Stored, first: int, end: int) -> Stored:
     return Stored((stored.shape[0], end - first), stored.dtype, lambda index: stored[index[:1]][:, first:end])
 
 
-def _time_axis(shape: tuple[int, ...]) -> int:
+def axis_of_time(shape: tuple[int, ...]) -> int:
     if len(shape) == 3:
         return 1 if shape[1] > shape[2] else 2
-    return 0 if len(shape) == 1 or shape[1] <= MOST_COLUMNS < shape[0] or shape[1] == 1 else 1
+    return 0 if len(shape) == 1 or shape[1] <= min(MOST_COLUMNS, shape[0] - 1) or shape[1] == 1 else 1
 
 
 def _laid_out(path: Path, name: str, stored: Stored) -> Recording:
     shape = stored.shape
     paired = len(shape) == 3 and 2 in shape[1:] and stored.dtype.kind != "c"
-    if not stored.is_numeric or not (len(shape) in (1, 2) or paired or (1 in shape[1:3] and len(shape) == 3)):
+    has_rows = len(shape) == 3 and max(shape[1:]) > 2 and (paired or 1 in shape[1:])
+    if not stored.is_numeric or not (len(shape) in (1, 2) or has_rows):
         raise InputError(
             f"{name} in {path} is {stored.dtype.name}{list(shape)}, not samples; name another with --variable."
         )
-    axis = _time_axis(shape)
+    axis = axis_of_time(shape)
 
     def fetch(start: int, stop: int) -> np.ndarray:
         block = np.moveaxis(stored[(*[slice(None)] * axis, slice(start, stop))], axis, -1)

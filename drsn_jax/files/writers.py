@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from drsn_jax.errors import InputError, look_up
 from drsn_jax.files.recording import Recording
 from drsn_jax.files.sigmf_files import float_metadata, write_sigmf
 from drsn_jax.outputs import written_whole
+
+_MOST_WAV_CHANNELS = 1024
 
 
 def writer_for(path: Path) -> Callable[[Path, Recording], None]:
@@ -31,7 +34,8 @@ def _squeezed(recording: Recording) -> np.ndarray:
 
 def write_array(path: Path, array: np.ndarray) -> None:
     with written_whole(path) as draft, draft.open("wb") as file:
-        np.save(file, array)
+        # Given a real file, NumPy writes through C and misses a disk that fills on the last block.
+        np.save(SimpleNamespace(write=file.write), array)
 
 
 def _npy(path: Path, recording: Recording) -> None:
@@ -67,10 +71,16 @@ def _wav(path: Path, recording: Recording) -> None:
     if not 1 <= rate < 2**29 or rate % 1:
         raise InputError(f"WAV cannot hold a rate of {recording.sample_rate_hz} Hz; write .sigmf-meta or .npy instead.")
     width = recording.channels * (1 + recording.is_complex)
+    if width > _MOST_WAV_CHANNELS:
+        raise InputError(f"WAV cannot hold {width} channels; write .sigmf-meta or .npy instead.")
     kind = "WAV" if 4 * width * recording.length < 2**32 - 2**10 else "RF64"
-    with written_whole(path) as draft, soundfile.SoundFile(draft, "w", int(rate), width, "FLOAT", format=kind) as file:
-        for block in recording.blocks():
-            file.write(_columns(block))
+    with written_whole(path) as draft:
+        try:
+            with soundfile.SoundFile(draft, "w", int(rate), width, "FLOAT", format=kind) as file:
+                for block in recording.blocks():
+                    file.write(_columns(block))
+        except (soundfile.LibsndfileError, AssertionError) as error:  # How soundfile reports a short write.
+            raise OSError("the disk is full, or failed") from error
 
 
 def _cf32(path: Path, recording: Recording) -> None:
