@@ -99,6 +99,10 @@ def test_radchar_layout(tmp_path):
         ({"x": tones(8), "y": LABELS[:50]}, ["50 labels"]),
         ({"x": tones(8), "y": LABELS.astype(object)}, ["pickle", "np.savez"]),
         ({"x": tones(8), "y": np.ones((60, 3))}, ["one-hot"]),
+        ({"x": tones(8), "y": LABELS + 0j}, ["plain names"]),
+        ({"x": tones(8), "y": np.array(["a", "b", "nan"])[LABELS]}, ["Row 2", "empty label"]),
+        ({"x": tones(8), "y": LABELS, "classes": ["a", "", "c"]}, ["Class 1", "empty name"]),
+        ({"x": tones(8), "y": LABELS, "fs": -5}, ["rate of -5"]),
         ({"x": tones(8), "y": LABELS / 2}, ["whole number"]),
         ({"x": tones(8), "y": np.array(["LFM", "lfm", "cw"])[LABELS]}, ["'LFM' and 'lfm'"]),
         ({"x": tones(8), "y": np.arange(60) // 58}, ["2 signals"]),
@@ -191,6 +195,26 @@ def test_overlapping_annotations_share_no_sample_between_rows(tmp_path):
     assert len(set(data.read(0, len(data.labels)).ravel())) == 10 * len(data.labels) == 600
     with pytest.raises(drsn.InputError, match="overlap at sample 100"):
         read((0, 300, "a"), (100, 300, "b"))
+
+
+def test_two_descriptions_of_one_dataset_are_refused(tmp_path):
+    marks = [{"core:sample_start": 8 * k, "core:sample_count": 8, "core:label": NAMES[k % 3]} for k in range(60)]
+    meta = sigmf_pair(tmp_path, "cf32_le", tones(8).tobytes(), marks, **{"core:dataset": "capture.sigmf-data"})
+    (tmp_path / "named.sigmf-meta").write_text(meta.read_text())
+    with pytest.raises(drsn.InputError, match="share their samples"):
+        read_labelled_recordings(tmp_path, FileSettings())
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "cause"),
+    [((60, 2**36), (60,), "131072"), ((2**31, 8), (2**31,), "20,000,000"), ((2**24, 8), (2**24, 2**20), "1000")],
+)
+def test_sizes_past_a_limit_are_refused_unread(tmp_path, x, y, cause):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file.create_dataset("x", x, "i1", chunks=True)
+        file.create_dataset("y", y, "i1", chunks=True, data=LABELS if y == (60,) else None)
+    with pytest.raises(drsn.InputError, match=cause):
+        read_labelled_arrays(path, FileSettings())
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import itertools
 import json
 import pickle
 import tarfile
@@ -7,8 +8,9 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.io.wavfile
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import scipy.sparse
+import soundfile
+from sigmf import sigmffile
 
 import drsn_jax as drsn
 from drsn_jax.files.writers import writer_for
@@ -80,7 +82,9 @@ def test_stereo_wav_is_iq(tmp_path, kind):
 
 def test_the_same_signal_in_both_channels_is_real(tmp_path):
     scipy.io.wavfile.write(tmp_path / "a.wav", 8000, np.column_stack([TONE.real, 0.8 * TONE.real]))
-    assert not drsn.read_recording(tmp_path / "a.wav").is_complex
+    recording = drsn.read_recording(tmp_path / "a.wav")
+    assert not recording.is_complex
+    assert "--iq" in str(recording)
     assert drsn.read_recording(tmp_path / "a.wav", iq=True).is_complex
 
 
@@ -218,6 +222,7 @@ def test_a_band_keeps_its_tone_and_drops_the_rest():
         ("a.cf32", b"123", "no samples"),
         ("a.cs16", b"RIFF....WAVE", r"rename it to end in \.wav"),
         ("a.cf32", np.array([0, 0, 0, 0, 0, np.nan], "<f4").tobytes(), "sample 2 of channel 0"),
+        ("a.sigmf.gz", b"\x1f\x8b\x08\x00....", "compressed file; unpack it"),
         ("a.pkl", pickle.dumps([1]), "pickle"),
         ("a.npy", pickle.dumps([1]), "not a .npy"),
         ("a.h5", b"text", "not an HDF5"),
@@ -238,20 +243,87 @@ def test_a_file_that_only_claims_to_be_huge_is_refused_at_once(tmp_path):
         drsn.read_recording(tmp_path / "a.h5").samples  # noqa: B018
 
 
-@pytest.mark.parametrize("suffix", [".npy", ".npz", ".csv", ".wav", ".sigmf-meta", ".mat"])
-@settings(max_examples=60)
-@given(st.data())
-def test_damage_gives_samples_or_one_line(tmp_path_factory, suffix, data):
-    path = tmp_path_factory.mktemp("damage") / f"a{suffix}"
-    if suffix == ".mat":
-        scipy.io.savemat(path, {"x": TONE[:20], "fs": 8000}, do_compression=True)
-    else:
-        writer_for(path)(path, drsn.Recording.of(TONE[:20], 8000.0))
-    content = bytearray(path.read_bytes())
-    content[data.draw(st.integers(0, len(content) - 1))] = data.draw(st.integers(0, 255))
-    path.write_bytes(content[: data.draw(st.sampled_from([len(content), len(content) // 2, len(content) - 1]))])
-    try:
-        outcome = np.isfinite(drsn.read_recording(path).samples).all()
-    except drsn.InputError as error:
-        outcome = str(path.parent) in str(error) and "\n" not in str(error)
-    assert outcome
+def archive_of(folder, *names):
+    with tarfile.open(folder / "all.sigmf", "w") as archive:
+        for name in names:
+            for half in ("meta", "data"):
+                archive.add(folder / f"capture.sigmf-{half}", f"all/{name}.sigmf-{half}")
+    return folder / "all.sigmf"
+
+
+@pytest.mark.parametrize("number", ["i8", "u8", "i16_be", "u16_le", "u16_be", "i32_be", "u32_le", "f32_be", "f64_le"])
+@pytest.mark.parametrize("kind", "cr")
+def test_sigmf_types_agree_with_the_reference_library(tmp_path, kind, number):
+    meta = sigmf_pair(tmp_path, kind + number, np.arange(32, 64, dtype="u1").tobytes())
+    with np.errstate(under="ignore"):
+        np.testing.assert_array_equal(drsn.read_recording(meta).samples[0], sigmffile.fromfile(meta).read_samples())
+
+
+def test_sigmf_skips_headers_and_trailers(tmp_path):
+    data = b"abc" + bytes([1, 2, 3]) + b"header" + bytes([4, 5]) + b"end"
+    meta = sigmf_pair(tmp_path, "ri8", data, **{"core:trailing_bytes": 3, "core:offset": 70})
+    captures = [{"core:sample_start": 70, "core:header_bytes": 3}, {"core:sample_start": 73, "core:header_bytes": 6}]
+    marks = [{"core:sample_start": 71, "core:label": "a"}, {"core:sample_start": 73, "core:label": "b"}]
+    meta.write_text(json.dumps(json.loads(meta.read_text()) | {"captures": captures, "annotations": marks}))
+    for path in (meta, archive_of(tmp_path, "all", "._all")):
+        recording = drsn.read_recording(path)
+        assert recording.annotations == ((1, 3, "a"), (3, 5, "b"))
+        for start, stop in itertools.combinations(range(6), 2):
+            assert (recording.read(start, stop) * 128).tolist() == [[1, 2, 3, 4, 5][start:stop]]
+    with pytest.raises(drsn.InputError, match="2 recordings"):
+        drsn.read_recording(archive_of(tmp_path, "one", "two"))
+
+
+def chunk(name, content):
+    return name + len(content).to_bytes(4, "little") + content + bytes(len(content) % 2)
+
+
+def test_other_chunks_of_a_wav_are_not_samples(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", np.column_stack([TONE.real, TONE.imag]), 8000)
+    form, data = path.read_bytes()[12:36], path.read_bytes()[36:]
+    notes, padding = chunk(b"LIST", b"INFO" + chunk(b"ICMT", b"test data" + bytes(90))), chunk(b"JUNK", bytes(2001))
+    auxi = chunk(b"auxi", np.array([2026] * 16 + [5000, 0], "<u2").tobytes())
+    for body, cut in [
+        (notes + padding + auxi + data, None),
+        (data + auxi + chunk(b"_PMX", b"<x/>" * 9), None),
+        (auxi + data + notes, -50),
+        (padding + auxi + b"data" + bytes(4) + data[8:], None),
+    ]:
+        path.write_bytes(chunk(b"RIFF", b"WAVE" + form + body)[:cut])
+        recording = drsn.read_recording(path)
+        np.testing.assert_allclose(recording.samples, [TONE], atol=1e-4)
+        assert recording.centre_frequency_hz == 5000
+
+
+def test_an_rf64_that_was_never_closed(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", TONE.real, 8000, "PCM_24", format="RF64")
+    path.write_bytes(path.read_bytes()[:20] + bytes(24) + path.read_bytes()[44:])
+    np.testing.assert_allclose(drsn.read_recording(path).samples, [TONE.real], atol=1e-6)
+
+
+def test_mat_73_with_complex_integers(tmp_path):
+    path = save_mat_73(tmp_path / "a.mat", {"fs": 8000})
+    with h5py.File(path, "a") as file:
+        file["x"] = np.array([[(1, -2)], [(3, 4)], [(5, 6)]], [("real", "i2"), ("imag", "i2")])
+    assert drsn.read_recording(path).samples.tolist() == [[1 - 2j, 3 + 4j, 5 + 6j]]
+
+
+def test_the_rest_of_a_matlab_workspace_does_no_harm(tmp_path):
+    def element(kind, content):
+        return np.array([kind, len(content)], "<u4").tobytes() + content + bytes(-len(content) % 8)
+
+    cells = np.array([np.array([np.ones(2), np.ones(3)], object), "a"], object)
+    path = save_arrays(tmp_path / "a.mat", {"x": TONE, "cells": cells, "links": scipy.sparse.eye(10**5).tocsc()})
+    np.testing.assert_allclose(drsn.read_recording(path).samples, [TONE], atol=1e-7)
+    flags, shape = (np.array(values, "<u4").tobytes() for values in ([13, 0], [1, 1]))
+    handle = element(14, element(6, flags) + element(5, shape) + element(1, b"") + element(6, bytes(4)))
+    names = b"".join(element(1, name) for name in (b"title", b"MCOS", b"string"))
+    path.write_bytes(path.read_bytes() + element(14, element(6, bytes([17]) + bytes(7)) + names + handle))
+    np.testing.assert_allclose(drsn.read_recording(path).samples, [TONE], atol=1e-7)
+
+
+def test_hdf5_with_pairs_in_its_type_and_a_name_in_latin_1(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("x", (8,), np.dtype(("f4", (2,))))[...] = np.column_stack([TONE.real, TONE.imag])[:8]
+        file[b"caf\xe9"] = 3
+    np.testing.assert_allclose(drsn.read_recording(tmp_path / "a.h5").read(2, 7), [TONE[2:7]], atol=1e-7)

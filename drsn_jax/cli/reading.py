@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from drsn_jax.files.recording import Recording
 
 _PREFIXES = {"": 1.0, "n": 1e-9, "u": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
+_PAST_ANY_END = 1e30
 
 
 def hertz(text: str) -> float:
@@ -70,9 +71,9 @@ def _samples(text: str, rate: float | None) -> int:
     found = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?) ?(samples|[num]?s|)", text.strip())
     if not found:
         raise InputError(f"{text!r} is not a time; write it as 0.5, 20ms or 4000samples.")
-    value, unit = float(found[1]), found[2]
+    value, unit = min(float(found[1]), _PAST_ANY_END), found[2]
     if unit == "samples" or (not unit and not rate and value.is_integer()):
         return round(value)
     if not rate:
         raise InputError(f"{text} needs the sample rate; pass --sample-rate, or count in samples.")
-    return round(value * _PREFIXES[unit[:-1]] * rate)
+    return round(min(value * _PREFIXES[unit[:-1]] * rate, _PAST_ANY_END))

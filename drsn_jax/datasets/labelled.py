@@ -11,6 +11,15 @@ from drsn_jax.rows import Rows
 
 MAX_CLASSES = 1000
 MAX_ROW_SAMPLES = 2**17
+MAX_ROWS = 20_000_000
+
+
+def refuse_too_large(rows: int, samples: int = 0) -> None:
+    """From the sizes that files claim, before anything is read."""
+    if rows > MAX_ROWS:
+        raise InputError(f"{rows:,} rows exceed the limit of {MAX_ROWS:,}; train on a part, or on longer rows.")
+    if samples > MAX_ROW_SAMPLES:
+        raise InputError(f"Rows of {samples} samples exceed the limit of {MAX_ROW_SAMPLES}; cut them shorter.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,8 +51,14 @@ class FileSettings:
     augment: bool = True
 
     def __post_init__(self) -> None:
+        if self.length < 0:
+            raise InputError(f"A row cannot have {self.length} samples; check --length.")
         if not (min(self.validation_share, self.test_share) > 0 and self.validation_share + self.test_share < 1):
             raise InputError("files.validation_share and files.test_share must be above 0, and add up to less than 1.")
+
+    @property
+    def classes(self) -> list[str]:
+        return [name.strip() for name in self.class_names.rstrip(", ").split(",")] if self.class_names else []
 
     def refuse_unused(self, *names: str, reason: str) -> None:
         for name in names:

@@ -1,15 +1,16 @@
 """Labelled rows in one file of arrays. RadioML 2018 and RadChar are among the layouts that the usual names cover."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 
 from drsn_jax.datasets.generated_files import FORMAT_VERSION
-from drsn_jax.datasets.labelled import FileSettings, LabelledSignals
+from drsn_jax.datasets.labelled import FileSettings, LabelledSignals, refuse_too_large
 from drsn_jax.datasets.labels import as_text, encode_labels
 from drsn_jax.errors import InputError
 from drsn_jax.files.arrays import ArrayFile
-from drsn_jax.rows import Rows, as_rows
+from drsn_jax.rows import Rows, as_rows, single_precision
 
 LABEL_NAMES = ("y", "label", "labels", "signal_type", "modulation", "class", "target", "targets")
 CLASS_NAMES = ("classes", "class_names", "classnames", "label_names", "mods")
@@ -28,10 +29,10 @@ def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
     snr_name = file.find(SNR_NAMES, settings.snr, "--snr")
     group_name = file.find(GROUP_NAMES, settings.group, "--group")
     class_name = file.find(CLASS_NAMES)
-    if settings.class_names:
-        names = [name.strip() for name in settings.class_names.split(",")]
-    else:
-        names = as_text(file.arrays[class_name].whole()).tolist() if class_name and class_name != label_name else []
+    names = settings.classes
+    if not names and class_name and class_name != label_name:
+        refuse_too_large(file.arrays[class_name].size)
+        names = as_text(file.arrays[class_name].whole(), "class names").tolist()
     classes, labels = encode_labels(file.arrays[label_name], names)
 
     flat = [name for name, array in file.arrays.items() if len(array.shape) < 2]
@@ -43,6 +44,11 @@ def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
             "give one label for each row, or name other arrays with --variable and --labels."
         )
     row_axis = 0 if signals.shape[0] == len(labels) else len(signals.shape) - 1  # MATLAB users often put rows last.
+    is_paired = len(signals.shape) > 2 and signals.dtype.kind != "c" and 2 in np.delete(signals.shape, row_axis)
+    refuse_too_large(len(labels), signals.size // len(labels) // (1 + is_paired))
+    rate = settings.sample_rate_hz or file.sample_rate_hz(signal_name)
+    if rate is not None and not 0 < rate < math.inf:
+        raise InputError(f"{path} cannot have a rate of {rate} Hz; pass --sample-rate.")
 
     def read(start: int, stop: int) -> Rows:
         block = signals[(*[slice(None)] * row_axis, slice(start, stop))]
@@ -52,13 +58,14 @@ def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
         array = file.arrays[name]
         if array.size not in (1, len(labels)) or array.dtype.kind not in kinds:
             raise file.ambiguous(f"what {name} is, which does not fit the {len(labels)} rows", flag)
-        return np.broadcast_to(array.whole().ravel(), len(labels))
+        values = as_text(array.whole(), "groups") if array.dtype.hasobject else array.whole().ravel()
+        return np.broadcast_to(values, len(labels))
 
     return LabelledSignals(
         read,
         classes,
         labels,
-        snr_db=per_row(snr_name, "--snr", "iuf").astype(np.float32) if snr_name else np.full(len(labels), np.nan),
+        snr_db=single_precision(per_row(snr_name, "--snr", "iuf")) if snr_name else np.full(len(labels), np.nan),
         groups=per_row(group_name, "--group", "iufbSUO") if group_name else None,
-        sample_rate_hz=settings.sample_rate_hz or file.sample_rate_hz(signal_name),
+        sample_rate_hz=rate,
     )

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drsn_jax.datasets.labelled import FileSettings, LabelledSignals
+from drsn_jax.datasets.labelled import FileSettings, LabelledSignals, refuse_too_large
 from drsn_jax.datasets.labels import encode_labels
 from drsn_jax.errors import InputError
 from drsn_jax.files.arrays import ARRAY_READERS
-from drsn_jax.files.formats import READERS, read_recording
+from drsn_jax.files.formats import READERS, read_recording, source_files
 from drsn_jax.files.raw import RAW_SUFFIXES
 from drsn_jax.files.recording import MOST_COLUMNS, Annotation, Recording
 from drsn_jax.files.stored import Stored
@@ -67,9 +67,14 @@ def read_labelled_recordings(path: Path, settings: FileSettings) -> LabelledSign
         return read(iq=True) if recording.channels == 2 and file.suffix.lower() in ARRAY_READERS else recording
 
     spans: list[_Span] = []
+    users: dict[Path, Path] = {}
     kinds: dict[tuple[bool, float | None], Path] = {}
     for file, label in _labelled_files(path, settings):
-        spans += _spans(file, opened(file), label)
+        refuse_too_large(len(spans) + opened(file).channels * (1 if label else len(opened(file).annotations)))
+        found = list(_spans(file, opened(file), label))
+        if found and (twin := users.setdefault(source_files(file)[-1].resolve(), file)) != file:
+            raise InputError(f"{twin} and {file} share their samples, which would be tested on too; keep one of them.")
+        spans += found
         kinds[opened(file).is_complex, opened(file).sample_rate_hz] = file
     if not spans:
         raise InputError(
@@ -81,6 +86,7 @@ def read_labelled_recordings(path: Path, settings: FileSettings) -> LabelledSign
 
     usual = statistics.median_high(span.stop - span.start for span in spans)
     length = settings.length or min(usual, LONGEST_DEFAULT_ROW)
+    refuse_too_large(sum(max((span.stop - span.start) // length, 1) for span in spans), length)
     rows = list(_rows(spans, length))
 
     def read(start: int, stop: int) -> Rows:
@@ -90,8 +96,7 @@ def read_labelled_recordings(path: Path, settings: FileSettings) -> LabelledSign
             signals += [zero_filled(block[row.channel], length) for row in same]
         return np.stack(signals)
 
-    names = [name.strip() for name in settings.class_names.split(",") if name.strip()]
-    classes, labels = encode_labels(Stored.of(np.array([row.label for row in rows])), names)
+    classes, labels = encode_labels(Stored.of(np.array([row.label for row in rows])), settings.classes)
     numbers: dict[object, int] = {}
     groups = np.array([numbers.setdefault(row.source, len(numbers)) for row in rows])
     return LabelledSignals(read, classes, labels, np.full(len(rows), np.nan), groups, next(iter(kinds))[1])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Int
 
-from drsn_jax.datasets.labelled import MAX_CLASSES
+from drsn_jax.datasets.labelled import MAX_CLASSES, refuse_too_large
 from drsn_jax.errors import InputError
 from drsn_jax.files.stored import Stored
 
@@ -14,8 +14,13 @@ Encoded = tuple[tuple[str, ...], Int[np.ndarray, " row"]]
 _ROWS_AT_ONCE = 2**16
 
 
-def as_text(values: np.ndarray) -> np.ndarray:
+def as_text(values: np.ndarray, what: str) -> np.ndarray:
     """Strings without the padding that fixed-width formats add."""
+    is_mixed = values.dtype.hasobject and {type(value) for value in values.flat} not in ({str}, {bytes})
+    if is_mixed or values.dtype.kind not in "iufbSUO":
+        raise InputError(
+            f"The {what} are not plain names or whole numbers; save them as such (in MATLAB, with cellstr or double)."
+        )
     distinct, index = np.unique(values.ravel(), return_inverse=True)
     names = [(value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip() for value in distinct]
     return np.array(names, dtype=str)[index]
@@ -23,14 +28,17 @@ def as_text(values: np.ndarray) -> np.ndarray:
 
 def encode_labels(stored: Stored, names: Sequence[str] = ()) -> Encoded:
     """The classes keep the order of `names`. Without those, columns keep their order and other labels are sorted."""
+    refuse_too_large(max(stored.shape, default=1))
+    if "" in names:
+        raise InputError(f"Class {names.index('')} (counting from 0) has an empty name; check --class-names.")
     if len(stored.shape) == 2 and min(stored.shape) > 1 and stored.dtype.kind in "iufb":
         classes, labels = _from_one_hot(stored, names)
-    elif max(stored.shape, default=0) != stored.size:
+    elif not stored.size or max(stored.shape, default=1) != stored.size:
         raise InputError(f"Labels of shape {list(stored.shape)} are not one for each row; name others with --labels.")
     elif stored.dtype.kind in "iufb":
         classes, labels = _from_integers(stored.whole().ravel().astype(float), names)
     else:
-        classes, labels = _from_text(as_text(stored.whole()), names)
+        classes, labels = _from_text(as_text(stored.whole(), "labels"), names)
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(
             f"The labels name {len(classes)} classes, and training needs 2 to {MAX_CLASSES}; check --labels."
@@ -46,6 +54,8 @@ def encode_labels(stored: Stored, names: Sequence[str] = ()) -> Encoded:
 
 
 def _from_one_hot(stored: Stored, names: Sequence[str]) -> Encoded:
+    if min(stored.shape) > MAX_CLASSES:
+        raise InputError(f"Labels of shape {list(stored.shape)} name over {MAX_CLASSES} classes; check --labels.")
     if stored.shape[0] < stored.shape[1]:
         stored = Stored.of(stored.whole().T)
     count, width = stored.shape
@@ -82,8 +92,8 @@ def _from_integers(values: np.ndarray, names: Sequence[str]) -> Encoded:
 
 def _from_text(values: np.ndarray, names: Sequence[str]) -> Encoded:
     distinct, labels = np.unique(values, return_inverse=True)
-    if "" in distinct:
-        raise InputError(f"Row {np.argmax(values == '')} has an empty label; label it or remove it.")
+    if (missing := np.isin(distinct, ("", "nan"))).any():  # An empty cell is "nan" once pandas has made it text.
+        raise InputError(f"Row {missing[labels].argmax()} has an empty label; label it or remove it.")
     classes = tuple(names or distinct.tolist())
     order = {name: index for index, name in enumerate(classes)}
     if stray := [name for name in distinct.tolist() if name not in order]:

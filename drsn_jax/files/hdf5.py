@@ -16,11 +16,12 @@ def open_hdf5(path: Path) -> dict[str, Stored]:
     def visit(name: str, item: Any) -> None:
         def read(index: tuple[slice, ...]) -> np.ndarray:
             with reading(path, "an HDF5 file"):
-                return item[index]
+                return np.asarray(item[index[: item.ndim]])[(*[slice(None)] * item.ndim, *index[item.ndim :])]
 
         # A dataset kept in other files could name any file on the machine.
         if isinstance(item, h5py.Dataset) and item.shape is not None and not (item.external or item.is_virtual):
-            arrays.update(Stored(item.shape, item.dtype, read).fields(name))
+            # The type may have axes of its own, and a name that is not UTF-8 comes as bytes.
+            arrays.update(Stored(item.shape + item.dtype.shape, item.dtype.base, read).fields(str(name)))
         arrays.update({f"{name}@{key}": Stored.of(np.asarray(value)) for key, value in item.attrs.items()})
 
     with reading(path, "an HDF5 file"):

@@ -21,18 +21,28 @@ def open_mat(path: Path) -> dict[str, Stored]:
 
     with reading(path, "a MAT file"), warnings.catch_warnings(action="ignore"):
         if scipy.io.matlab.matfile_version(path, appendmat=False)[0] < 2:
-            refuse_oversized(
-                sum(8 * math.prod(shape) for _, shape, _ in scipy.io.whosmat(path, appendmat=False)), str(path)
-            )
+            refuse_oversized(8 * _count_values(path), str(path))
             return dict(_flattened(pymatreader.read_mat(path)))
         stored = open_hdf5(path)
-        refuse_oversized(sum(8 * array.size for name, array in stored.items() if "/" in name), f"The structs in {path}")
-        large = {
-            name: _transposed(array)
-            for name, array in stored.items()
-            if array.size > _MOST_LOADED_VALUES and "/" not in name
-        }
-        return dict(_flattened(pymatreader.read_mat(path, ignore_fields=list(large)))) | large
+        large = {name for name, array in stored.items() if array.size > _MOST_LOADED_VALUES and "/" not in name}
+        refuse_oversized(sum(8 * array.size for name, array in stored.items() if name not in large), str(path))
+        # pymatreader takes the bytes of complex integers for floats.
+        complexes = {name for name, array in stored.items() if array.dtype.kind == "c" and not name.startswith("#")}
+        return (
+            dict(_flattened(pymatreader.read_mat(path, ignore_fields=[*large, *complexes])))
+            | {name: Stored.of(stored[name].whole().T.squeeze()) for name in sorted(complexes - large)}
+            | {name: _transposed(stored[name]) for name in sorted(large)}
+        )
+
+
+def _count_values(path: Path) -> int:
+    import scipy.io
+
+    try:
+        variables = scipy.io.whosmat(path, appendmat=False)
+    except TypeError:  # It cannot list a file with an object in it, such as a string or a date.
+        return path.stat().st_size // 8
+    return sum(math.prod(shape) for _, shape, kind in variables if kind != "sparse")
 
 
 def _flattened(variables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Stored]]:
@@ -40,8 +50,11 @@ def _flattened(variables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple
         if isinstance(value, Mapping):
             yield from _flattened(value, f"{prefix}{name}/")
         elif not name.startswith("__"):
-            ragged = isinstance(value, list) and len({np.shape(item) for item in value}) > 1
-            yield prefix + name, Stored.of(np.full(len(value), None) if ragged else np.asarray(value))
+            try:
+                array = np.asarray(value)
+            except ValueError:  # Cells of different shapes.
+                array = np.full(len(value), None)
+            yield prefix + name, Stored.of(array)
 
 
 def _transposed(array: Stored) -> Stored:

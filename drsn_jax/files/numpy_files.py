@@ -19,12 +19,13 @@ PICKLE_REMEDY = (
 def open_npy(path: Path) -> dict[str, Stored]:
     with reading(path, "a .npy file"):
         with path.open("rb") as file:
-            shape, dtype = _header(file)
+            _, dtype = _header(file)
         if dtype.hasobject:
             raise InputError(f"{path} holds a pickle, {PICKLE_REMEDY}")
-        np.load(path, mmap_mode="r")  # Fails now if the file is cut off.
+        mapped = np.load(path, mmap_mode="r")  # Fails now if the file is cut off.
     # A mapping that is made anew for each read does not pile up in the process's memory.
-    return Stored(shape, dtype, lambda index: np.array(np.load(path, mmap_mode="r")[index])).fields(path.stem)
+    stored = Stored(mapped.shape, mapped.dtype, lambda index: np.array(np.load(path, mmap_mode="r")[index]))
+    return stored.fields(path.stem)
 
 
 def open_npz(path: Path) -> dict[str, Stored]:
@@ -41,7 +42,7 @@ def _member(path: Path, name: str, shape: tuple[int, ...], dtype: np.dtype) -> S
             raise InputError(f"{name.removesuffix('.npy')!r} in {path} is a pickle, {PICKLE_REMEDY}")
         refuse_oversized(stored.size * dtype.itemsize, f"{name} in {path}")
         with reading(path, "a .npz file"), np.load(path, allow_pickle=False) as archive:
-            return archive[name]
+            return archive[name].view(dtype)  # NumPy has no public reader of headers with UTF-8 field names.
 
     def read(index: tuple[Any, ...]) -> np.ndarray:
         return load()[index]

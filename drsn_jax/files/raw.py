@@ -17,16 +17,13 @@ RAW_SUFFIXES = {f".{name}": name for name in SAMPLE_TYPES if name.startswith("c"
 }
 
 _SIGNATURES = {
-    b"RIFF": ".wav",
-    b"RF64": ".wav",
-    b"\x1f\x8b\x08\x00": ".gz",
-    b"\x1f\x8b\x08\x08": ".gz",
-    b"\xfd7zXZ": ".xz",
-    b"fLaC": ".flac",
-    b"\x93NUMPY": ".npy",
-    b"\x89HDF": ".h5",
-    b"MATLAB": ".mat",
-    b"PK\x03\x04": ".npz",
+    (b"RIFF", b"RF64"): "a WAV file; rename it to end in .wav",
+    (b"\x93NUMPY",): "a NumPy file; rename it to end in .npy",
+    (b"\x89HDF",): "an HDF5 file; rename it to end in .h5",
+    (b"MATLAB",): "a MAT file; rename it to end in .mat",
+    (b"PK\x03\x04",): "a zip archive; unpack it, or rename it to end in .npz if NumPy wrote it",
+    (b"\x1f\x8b\x08\x00", b"\x1f\x8b\x08\x08", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "a compressed file; unpack it",
+    (b"fLaC", b"OggS"): "compressed audio; convert it to WAV",
 }
 
 
@@ -34,11 +31,9 @@ def read_raw(path: Path, hints: Hints) -> Recording:
     """Integers are scaled to [-1, 1]. A last sample that is cut short is dropped."""
     with path.open("rb") as file:
         head = file.read(8)
-    for signature, suffix in _SIGNATURES.items():
-        if head.startswith(signature):
-            raise InputError(
-                f"{path} starts like a {suffix} file, not like raw samples; unpack it, or rename it to end in {suffix}."
-            )
+    for signatures, kind in _SIGNATURES.items():
+        if head.startswith(signatures):
+            raise InputError(f"{path} does not start like raw samples, but like {kind}.")
     sample_type = hints.sample_type or RAW_SUFFIXES.get(path.suffix.lower())
     if sample_type is None:
         raise InputError(
@@ -49,8 +44,7 @@ def read_raw(path: Path, hints: Hints) -> Recording:
 
     def fetch(start: int, stop: int) -> np.ndarray:
         stored = np.fromfile(path, number, (stop - start) * parts, offset=start * parts * number.itemsize)
-        with np.errstate(over="ignore", invalid="ignore"):  # What is not finite is reported later.
-            values = stored.astype(np.float32, copy=False)
+        values = stored.astype(np.float32, copy=False)
         if number.kind == "u":
             values -= np.iinfo(number).max / 2
             values /= np.iinfo(number).max / 2

@@ -81,7 +81,8 @@ class Recording:
     def read(self, start: int, stop: int) -> Block:
         """The part of `[start, stop)` that exists, in single precision."""
         start, stop = max(start, 0), min(stop, self.length)
-        block = single_precision(self.fetch(start, stop))
+        with np.errstate(all="ignore"):  # What is not finite is reported below.
+            block = single_precision(self.fetch(start, stop))
         if block.shape != (self.channels, stop - start):
             raise InputError(f"{self.name} ends before the {self.length} samples that it promises; copy it again.")
         if (position := first_non_finite(block)) is not None:

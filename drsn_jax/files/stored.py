@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -38,7 +39,12 @@ class Stored:
         return self.dtype.kind in "iufc"
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        return np.asarray(self.read(index if isinstance(index, tuple) else (index,)))
+        slices = index if isinstance(index, tuple) else (index,)
+        lengths = (len(range(*part.indices(length))) for part, length in zip(slices, self.shape, strict=False))
+        size = math.prod(lengths) * math.prod(self.shape[len(slices) :])
+        refuse_oversized(size * self.dtype.itemsize, f"Reading an array of shape {list(self.shape)}", "split it")
+        with np.errstate(all="ignore"):  # What is not finite is reported later, with its position.
+            return np.asarray(self.read(slices))
 
     def fields(self, name: str) -> dict[str, "Stored"]:
         """The array under `name`. A compound becomes complex if it holds two parts, and `name/field` otherwise."""
@@ -52,7 +58,6 @@ class Stored:
         return Stored(self.shape + kind.shape, kind.base, lambda index: view(self[index]))
 
     def whole(self) -> np.ndarray:
-        refuse_oversized(self.size * self.dtype.itemsize, f"An array of shape {self.shape}")
         return self[()]
 
 
@@ -84,6 +89,8 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except (InputError, PermissionError):
         raise
     except Exception as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+            raise InputError(f"{path} is damaged, or needs more memory than is free; check it, or split it.") from error
         cause = (str(error).splitlines() or [type(error).__name__])[0][:160].rstrip(".")
         raise InputError(
             f"{path} is damaged, cut off or not {kind} ({cause}); check its type, or copy it again."

@@ -11,6 +11,7 @@ from drsn_jax.files.recording import Recording
 MAX_DECIMATION = 4096
 
 _FILTER_REACH = 24  # In output samples, on each side.
+_FILLED_SHARE = 0.8  # The rest leaves room for the filter's skirts.
 _READ_SAMPLES = 2**21
 
 
@@ -56,11 +57,11 @@ def _band(recording: Recording, low: float, high: float) -> Recording:
         unit = "Hz" if recording.sample_rate_hz else "cycles per sample, as its rate is unknown"
         raise InputError(f"{recording.name} covers {lowest:.10g} to {highest:.10g} {unit}; choose a band inside that.")
     width, shift = (high - low) / rate, ((low + high) / 2 - centre) / rate
-    step = max(math.floor(0.8 / width), 1)  # The rest leaves room for the filter's skirts.
-    if step > MAX_DECIMATION:
+    if width * (MAX_DECIMATION + 1) <= _FILLED_SHARE:
         raise InputError(
             f"A band of {high - low:g} is too narrow for this recording; use {rate / MAX_DECIMATION:g} or more."
         )
+    step = max(math.floor(_FILLED_SHARE / width), 1)
     reach = _FILTER_REACH * step
     taps = scipy.signal.firwin(2 * reach + 1, min(width, 0.999), window=("kaiser", 7)).astype(np.float32)
 
