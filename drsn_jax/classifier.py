@@ -84,7 +84,9 @@ class Classifier(flax.struct.PyTreeNode):
         return np.concatenate(list(map_in_threads(part, range(0, len(rows), size))))[: len(rows)]
 
     def predict_each(self, signals: Sequence[np.ndarray] | Rows) -> Float[np.ndarray, "batch classes"]:
-        """`predict` for signals whose lengths differ, with a model that takes any signal."""
+        """`predict` for a list of signals. Their lengths may differ if the model takes any signal."""
+        if len(signals) and not self.preparation.takes_any_signal:
+            return self.predict(signals)
         by_size = collections.defaultdict(list)
         for index, signal in enumerate(signals):
             by_size[row_size(len(signal))].append(index)

@@ -60,6 +60,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.name != "test_reproduce.py")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cpu_only") and jax.default_backend() != "cpu":
+        pytest.skip("needs two CPU devices")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):
     """One for all workers and their subprocesses, and not the user's own."""

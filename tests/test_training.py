@@ -22,15 +22,16 @@ BATCHES = Batches(
 class GradientRecipe(Recipe):
     """A step subtracts the gradient itself. Adam would hide a wrong scale."""
 
-    optimizer = optax.sgd(1.0)
+    def optimizer(self, params):
+        return optax.sgd(1.0)
 
 
 def one_step(devices, batches):
     recipe = GradientRecipe(**{field.name: getattr(RECIPE, field.name) for field in dataclasses.fields(RECIPE)})
     variables = random_variables(NETWORK, BATCHES.inputs[0])
     trainer = CompiledTrainer(recipe, len(batches), devices)
-    state = trainer.place([TrainState(variables, recipe.optimizer.init(variables["params"]))] * len(batches))
-    return trainer.fetch(trainer.train_steps(state, trainer.place_batches(batches)))
+    state = trainer.place([TrainState(variables, optax.sgd(1.0).init(0.0))] * len(batches))
+    return trainer.fetch(trainer.train_steps(state, trainer.place_batches(batches)))()
 
 
 @pytest.mark.parametrize("device_count", [1, 2])
@@ -63,7 +64,7 @@ def test_validation_ignores_padding():
     labels = np.where(np.arange(16) < 5, BATCHES.labels, PADDING_LABEL)
     (totals,) = trainer.fetch(
         trainer.validate(trainer.place([variables]), trainer.place_batches([Batches(BATCHES.inputs, labels)]))
-    )
+    )()
     logits = jax.jit(NETWORK.apply)(variables, BATCHES.inputs[0, :5])
     assert totals.examples == 5
     assert totals.correct == np.sum(logits.argmax(axis=1) == labels[0, :5])
@@ -78,8 +79,8 @@ def test_the_papers_schedule_moves_with_the_epoch_count(epochs):
 
 
 def test_l2_is_a_penalty_on_kernels_alone():
-    params = {"layer": {"kernel": noise(3, 2), "bias": noise(2)}}
-    gradients = jax.tree.map(lambda value: 1e-4 * np.ones_like(value), params)
-    penalised = {"layer": {**gradients["layer"], "kernel": 1e-4 + 2e-4 * params["layer"]["kernel"]}}
-    ours, adam = make_optimizer(OptimizerSettings(), 100), optax.adam(0.1)
-    assert_close(ours.update(gradients, ours.init(params), params)[0], adam.update(penalised, adam.init(params))[0])
+    params = {"layer": {"bias": noise(2), "kernel": noise(3, 2)}}
+    flat, gradients = np.append(*params["layer"].values()), np.full(8, 1e-4, "float32")
+    penalised = gradients + 2e-4 * flat * (np.arange(8) >= 2)
+    ours, adam = make_optimizer(OptimizerSettings(), 100, params), optax.adam(0.1)
+    assert_close(ours.update(gradients, ours.init(flat), flat)[0], adam.update(penalised, adam.init(flat))[0])

@@ -1,9 +1,12 @@
 """The JAX settings that the command makes. The library makes none."""
 
+import math
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from drsn_jax.errors import InputError
 from drsn_jax.threads import core_count
 
 _NARROW_CHANNELS = 16
@@ -11,6 +14,10 @@ _NARROW_CHANNELS = 16
 
 def start_jax(*, runs_at_once: int = 1) -> None:
     """Turn on the compilation cache, and give each core a CPU device of its own if there are runs to fill them."""
+    # As in `training.devices`, for every other program. The user's own flags come last, and so they win.
+    quick_compiling = "--xla_gpu_autotune_level=0 --xla_gpu_enable_triton_gemm=false"
+    if quick_compiling not in os.environ.get("XLA_FLAGS", ""):
+        os.environ["XLA_FLAGS"] = f"{quick_compiling} {os.environ.get('XLA_FLAGS', '')}"
     import jax
 
     if jax.config.jax_compilation_cache_dir is None and (folder := _private_cache()):  # type: ignore[attr-defined]
@@ -20,6 +27,18 @@ def start_jax(*, runs_at_once: int = 1) -> None:
     chosen = "JAX_NUM_CPU_DEVICES" in os.environ or "device_count" in os.environ.get("XLA_FLAGS", "")
     if min(runs_at_once, cores) > 1 and not chosen:
         jax.config.update("jax_num_cpu_devices", min(runs_at_once, cores))
+
+
+def join_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
+    """The first process listens on the coordinator's address alone, not on every interface."""
+    import jax
+
+    if not re.fullmatch(r".+:\d{1,5}", coordinator or "") or not 0 <= (process_id or 0) < (processes or math.inf):
+        raise InputError("Several hosts need --coordinator HOST:PORT, and a --process-id from 0 to --processes less 1.")
+    try:
+        jax.distributed.initialize(coordinator, processes, process_id, coordinator_bind_address=coordinator)
+    except ValueError as error:
+        raise InputError("No cluster says how many processes there are; give --processes and --process-id.") from error
 
 
 def suit_threads_to(stages: Sequence[int]) -> None:

@@ -1,12 +1,15 @@
 """`drsn train`."""
 
 import argparse
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from drsn_jax.cli import options as shared
 from drsn_jax.cli.reading import hertz
-from drsn_jax.cli.runtime import start_jax, suit_threads_to
+from drsn_jax.cli.runtime import join_hosts, start_jax, suit_threads_to
 from drsn_jax.errors import InputError
+from drsn_jax.threads import core_count
 
 # Flags that stand for keys of `config.files`.
 _FILE_FLAGS = {
@@ -31,17 +34,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     files = parser.add_argument_group("for --data, where the files do not say")
     for flag, (key, meaning) in _FILE_FLAGS.items():
         files.add_argument(flag, dest=key, type=hertz if flag == "--sample-rate" else str, help=meaning)
+    hosts = parser.add_argument_group("over several hosts; run the same command on each, with its own --process-id")
+    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="where the first process listens")
+    hosts.add_argument("--processes", type=shared.positive, help="how many (default: from Slurm or Open MPI)")
+    hosts.add_argument("--process-id", type=int, help="from 0; the first alone writes the run folder")
     parser.epilog = "--config.KEY=VALUE changes a setting, such as --config.epochs=20 or --config.network.unit=resnet."
     parser.set_defaults(overrides={})
 
 
 def run(options: argparse.Namespace) -> None:
     start_jax(runs_at_once=(options.seeds or 1) * len(options.noises or [None]))
+    if options.coordinator or options.processes or options.process_id is not None:
+        join_hosts(options.coordinator, options.processes, options.process_id)
     from drsn_jax.config import with_overrides
     from drsn_jax.experiment.assembly import assemble
     from drsn_jax.experiment.runner import train_together
     from drsn_jax.report.tables import Table, accuracy_table, percent
     from drsn_jax.report.terminal import print_table
+    from drsn_jax.training.hosts import is_writer
 
     given = {f"files.{key}": getattr(options, key) for key, _ in _FILE_FLAGS.values() if getattr(options, key)}
     if given and not options.data:
@@ -54,10 +64,15 @@ def run(options: argparse.Namespace) -> None:
             for noise in options.noises or [config.noise]
             for seed in range(config.seed, config.seed + (options.seeds or 1))
         }
-        rows = [[str(folder.path), percent(folder.scores.overall, 2)] for folder in train_together(configs)]
-        print_table(Table("Each run has its own report.html", ["run", "test accuracy, %"], rows))
+        workers = min(core_count(), len(configs) // 4)
+        with ProcessPoolExecutor(max(workers, 1), multiprocessing.get_context("spawn")) as pool:
+            folders = train_together(configs, pool=pool if workers > 2 else None)
+        if is_writer():
+            rows = [[str(folder.path), percent(folder.scores.overall, 2)] for folder in folders]
+            print_table(Table("Each run has its own report.html", ["run", "test accuracy, %"], rows))
         return
     suit_threads_to(config.network.get("stages", ()))
     (folder,) = train_together({options.workdir or default_workdir: config})
-    print_table(accuracy_table(folder.scores))
-    print(f"Test accuracy {folder.scores.overall:.2%}. Report: {folder.path / 'report.html'}")
+    if is_writer():
+        print_table(accuracy_table(folder.scores))
+        print(f"Test accuracy {folder.scores.overall:.2%}. Report: {folder.path / 'report.html'}")

@@ -90,7 +90,8 @@ def _write_hdf5(path: Path, parts: Iterator[Columns], total: int, facts: dict[st
         array = np.asarray(values)
         return array.astype(f"S{array.itemsize // 4}") if array.dtype.kind == "U" else array
 
-    with h5py.File(path, "w") as file:
+    # HDF5's own file driver crashes on a full disk.
+    with path.open("w+b") as raw, h5py.File(raw, "w") as file:
         file.attrs.update({name: storable(value) for name, value in facts.items()})
         first = 0
         for part in parts:

@@ -1,6 +1,9 @@
 """The end of a run: calibrate, test, and write the model, the report and the metrics."""
 
+import functools
 import statistics
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -22,7 +25,10 @@ from drsn_jax.report.run_page import run_page
 from drsn_jax.training.progress import Progress
 
 
-def conclude(plan: Plan, folder: RunFolder, progress: Progress, *, resumed_from_epoch: int, report: bool) -> None:
+def conclude(
+    plan: Plan, folder: RunFolder, progress: Progress, *, resumed_from_epoch: int, report: bool
+) -> Callable[[], None]:
+    """Test and save the model. What is returned writes the rest; it runs no model, so another process may call it."""
     dataset, model = plan.feed.dataset, plan.classifier(progress)
     validation = answer(model, dataset.validation())
     if plan.config.calibrate:
@@ -38,12 +44,19 @@ def conclude(plan: Plan, folder: RunFolder, progress: Progress, *, resumed_from_
     }
     if not (folder.path / "model").exists():  # If it does, the run died after saving these same weights.
         save_classifier(model, folder.path / "model")
+    page = None
     if report:
         settings = flat_settings(plan.config.to_dict())
         limit = limit_for(model.family, model.noises, scores.snr_db, count=min(scores.counts.min(), 20))
-        page = run_page(folder.path.name, metrics, settings, _clearest_examples(dataset), dataset.sample_rate_hz, limit)
-        write_text(folder.path / "report.html", page)
-    write_json(folder.path / "metrics.json", metrics)
+        examples = _clearest_examples(dataset)
+        page = functools.partial(run_page, folder.path.name, metrics, settings, examples, dataset.sample_rate_hz, limit)
+    return functools.partial(_write_results, folder.path, metrics, page)
+
+
+def _write_results(folder: Path, metrics: dict[str, Any], page: Callable[[], str] | None) -> None:
+    if page:
+        write_text(folder / "report.html", page())
+    write_json(folder / "metrics.json", metrics)
 
 
 def _summary(model: Classifier, scores: Scores, progress: Progress) -> dict[str, Any]:
@@ -66,6 +79,8 @@ def _clearest_examples(dataset: Dataset) -> dict[str, np.ndarray]:
     signals, labels, snr_db = map(np.asarray, next(dataset.test()))
     rows = {labels[row]: row for row in np.argsort(snr_db, kind="stable")}
     return {
-        dataset.classes[label] + (f", {snr_db[row]:.0f} dB" if np.isfinite(snr_db[row]) else ""): signals[row]
+        dataset.classes[label] + (f", {snr_db[row]:.0f} dB" if np.isfinite(snr_db[row]) else ""): (
+            np.trim_zeros(signals[row], "b") if signals[row].any() else signals[row]
+        )
         for label, row in sorted(rows.items())
     }

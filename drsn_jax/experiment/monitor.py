@@ -14,6 +14,9 @@ from drsn_jax.training.progress import Progress
 @contextlib.contextmanager
 def monitored(folders: Sequence[Path], epochs_done: int, epochs: int) -> Iterator[Callable[[Sequence[Progress]], None]]:
     """Yield the function to call after each epoch. The bar shows the mean over the runs."""
+    if not folders:
+        yield lambda runs: None
+        return
     title = folders[0].name + (f" and {len(folders) - 1} more" if len(folders) > 1 else "")
     with contextlib.ExitStack() as stack:
         advance = stack.enter_context(progress_bar(title, epochs, done=epochs_done))

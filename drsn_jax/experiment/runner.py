@@ -2,14 +2,17 @@
 
 import collections
 import contextlib
+import functools
 import logging
-import math
+import operator
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 from ml_collections import ConfigDict
 
 from drsn_jax.experiment.assembly import Name, assemble, with_fingerprint
@@ -18,10 +21,11 @@ from drsn_jax.experiment.monitor import monitored
 from drsn_jax.experiment.plan import Plan, make_plan
 from drsn_jax.experiment.run_folder import RunFolder
 from drsn_jax.training.checkpoints import restore_checkpoint, save_checkpoint
+from drsn_jax.training.hosts import by_writer, is_writer
 from drsn_jax.training.loop import Run, train_epochs
 from drsn_jax.training.progress import Progress
 
-CHECKPOINT_SECONDS = 10.0
+CHECKPOINT_SECONDS = 10.0  # Longer if a save takes over half a second, so that saving takes a twentieth of the time.
 RUNS_PER_ACCELERATOR = 32
 
 _log = logging.getLogger("drsn_jax")
@@ -54,62 +58,86 @@ def train(
     return train_together({Path(workdir or default_workdir): settings})[0]
 
 
-def train_together(configs: Mapping[Any, ConfigDict], *, reports: bool = True) -> list[RunFolder]:
+def train_together(
+    configs: Mapping[Any, ConfigDict], *, reports: bool = True, pool: Executor | None = None
+) -> list[RunFolder]:
     """Train each config in the folder that is its key.
 
     Configs that differ only in seed or noise share one compiled step. On a CPU each device takes one run at a time,
-    and on an accelerator `vmap` joins many.
+    and on an accelerator `vmap` joins many. A `pool` of processes draws their reports side by side.
     """
     runs = [(RunFolder(Path(path)), with_fingerprint(config)) for path, config in configs.items()]
-    for folder, config in runs:
-        folder.refuse_other_run(config)
+
+    def finished() -> np.ndarray:
+        for folder, config in runs:
+            folder.refuse_other_run(config)
+        return np.array([folder.finished for folder, _ in runs], np.int32)
+
     waiting: dict[object, collections.deque[tuple[Plan, RunFolder]]] = collections.defaultdict(collections.deque)
-    for folder, config in runs:
-        if not folder.finished:
+    for (folder, config), done in zip(runs, by_writer(finished, np.zeros(len(runs), np.int32)), strict=True):
+        if not done:
             plan = make_plan(config)
             waiting[plan.shape].append((plan, folder))
     at_once = jax.device_count() * (1 if jax.default_backend() == "cpu" else RUNS_PER_ACCELERATOR)
     for queue in waiting.values():
         while queue:  # Popping frees each run's data once it is done.
-            _train_group([queue.popleft() for _ in range(min(at_once, len(queue)))], reports)
+            _train_group([queue.popleft() for _ in range(min(at_once, len(queue)))], reports, pool)
     return [folder for folder, _ in runs]
 
 
-def _train_group(group: Sequence[tuple[Plan, RunFolder]], reports: bool) -> None:
+def _train_group(group: Sequence[tuple[Plan, RunFolder]], reports: bool, pool: Executor | None) -> None:
     with contextlib.ExitStack() as claims:
-        by_epoch = collections.defaultdict(list)
-        for plan, folder in group:
-            fresh = plan.start()
+
+        def claimed(plan: Plan, folder: RunFolder, fresh: Progress) -> Progress:
             claims.enter_context(folder.claimed(plan.config))
             start = restore_checkpoint(folder.checkpoints, fresh)
             if start.epochs_done:
                 _log.info("Resuming %s after epoch %d.", folder.path, start.epochs_done)
+            return start
+
+        by_epoch = collections.defaultdict(list)
+        for plan, folder in group:
+            fresh = plan.start()
+            start = by_writer(functools.partial(claimed, plan, folder, fresh), fresh)
             by_epoch[start.epochs_done].append(_Job(plan, folder, start))
         for jobs in by_epoch.values():
-            for job, progress in zip(jobs, _train_jobs(jobs), strict=True):
-                conclude(job.plan, job.folder, progress, resumed_from_epoch=job.start.epochs_done, report=reports)
+            by_writer(functools.partial(_conclude_jobs, jobs, _train_jobs(jobs), reports, pool))
 
 
 def _train_jobs(jobs: Sequence[_Job]) -> list[Progress]:
     recipe = jobs[0].plan.recipe
     runs = [Run(job.plan.train_key, job.plan.feed, job.start) for job in jobs]
     # On a CPU, splitting a small batch costs more than it gives, so a group's last runs leave devices idle.
-    devices = jax.devices()[: len(jobs)] if len(jobs) > 1 and jax.default_backend() == "cpu" else jax.devices()
+    spares_devices = len(jobs) > 1 and jax.default_backend() == "cpu" and jax.process_count() == 1
     latest = [job.start for job in jobs]
-    saved_at = -math.inf
+    folders = [job.folder for job in jobs if is_writer()]
+    save_at = 0.0
 
     def save() -> None:
-        for job, progress in zip(jobs, latest, strict=True):
-            save_checkpoint(job.folder.checkpoints, progress)
+        for folder, progress in zip(folders, latest, strict=False):
+            save_checkpoint(folder.checkpoints, progress)
 
-    with monitored([job.folder.path for job in jobs], latest[0].epochs_done, recipe.epochs) as show:
+    def save_if_due() -> None:
+        nonlocal save_at
+        started = time.monotonic()
+        if started >= save_at or latest[0].epochs_done == recipe.epochs:
+            save()
+            save_at = started + CHECKPOINT_SECONDS * max(1, 2 * (time.monotonic() - started))
+
+    with monitored([folder.path for folder in folders], latest[0].epochs_done, recipe.epochs) as show:
         try:
-            for latest in train_epochs(recipe, runs, devices):
+            for latest in train_epochs(recipe, runs, jax.devices()[: len(jobs) if spares_devices else None]):
                 show(latest)
-                if time.monotonic() - saved_at > CHECKPOINT_SECONDS or latest[0].epochs_done == recipe.epochs:
-                    save()
-                    saved_at = time.monotonic()
+                by_writer(save_if_due)
         except KeyboardInterrupt:
             save()
             raise
     return latest
+
+
+def _conclude_jobs(jobs: Sequence[_Job], results: Sequence[Progress], reports: bool, pool: Executor | None) -> None:
+    endings = (
+        conclude(job.plan, job.folder, progress, resumed_from_epoch=job.start.epochs_done, report=reports)
+        for job, progress in zip(jobs, results, strict=True)
+    )
+    list((pool.map if pool else map)(operator.call, endings))

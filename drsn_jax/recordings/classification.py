@@ -5,17 +5,19 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from jaxtyping import Float
 
 from drsn_jax.classifier import Classifier
 from drsn_jax.errors import InputError
 from drsn_jax.files.recording import Recording
 from drsn_jax.model_store import DEFAULT_MODEL, load_classifier
+from drsn_jax.recordings.cutting import cut_out
 from drsn_jax.recordings.detection import Detection, detect
 from drsn_jax.recordings.fitting import model_rows, rate_ratio
-from drsn_jax.recordings.pulse import UNKNOWN, Pulse, verdict
+from drsn_jax.recordings.pulse import Pulse, verdict
 
-_PULSES_AT_ONCE = 256
+Cut = tuple[Detection, list[np.ndarray]]
+
+_PULSES_AT_ONCE, _SAMPLES_AT_ONCE = 256, 2**22
 _log = logging.getLogger("drsn_jax")
 
 
@@ -39,21 +41,13 @@ def classify(
             "classify takes a Recording; get one from read_recording(path) or Recording.of(samples, rate)."
         )
     chosen = load_classifier(model).narrowed(classes)
-    ratio = rate_ratio(chosen, recording)
-
-    def named(part: Sequence[Detection]) -> Iterator[Pulse]:
-        rows = [model_rows(chosen, recording, found, ratio) for found in part]
-        ends = np.cumsum([len(each) for each in rows])
-        answers = np.split(chosen.predict(np.concatenate(rows)), ends[:-1])
-        for found, windows in zip(part, answers, strict=True):
-            label, confidence, probabilities = verdict(chosen.classes, _pooled(windows))
-            if not len(windows):
-                label, confidence = UNKNOWN, 0.0
-            yield Pulse(**vars(found), label=label, confidence=confidence, probabilities=probabilities)
-
+    ratio = None if chosen.preparation.takes_any_signal else rate_ratio(chosen, recording)
     found = detect(recording, on_progress=on_progress)
-    parts = (found[first : first + _PULSES_AT_ONCE] for first in range(0, len(found), _PULSES_AT_ONCE))
-    pulses = [pulse for part in parts for pulse in named(part)]
+    if ratio is None:
+        cuts = zip(found, cut_out(recording, found), strict=True)
+    else:
+        cuts = ((each, list(model_rows(chosen, recording, each, ratio))) for each in found)  # type: ignore[assignment]
+    pulses = [pulse for part in _in_parts(cuts) for pulse in _named(chosen, part)]
     if (unfit := sum(not pulse.confidence for pulse in pulses)) and chosen.family:
         _log.info(
             "%d signals are unknown, because this model knows only pulses of %g s.", unfit, chosen.family.duration_s
@@ -61,7 +55,20 @@ def classify(
     return pulses
 
 
-def _pooled(windows: Float[np.ndarray, "window classes"]) -> Float[np.ndarray, " classes"]:
-    """The normalised geometric mean. Windows of one signal share their errors, so their evidence does not add up."""
-    mean = np.exp(np.log(np.maximum(windows, 1e-12, dtype=float)).sum(axis=0) / max(len(windows), 1))
-    return mean / mean.sum()
+def _in_parts(cuts: Iterator[Cut]) -> Iterator[list[Cut]]:
+    part, samples = [], 0
+    for cut in cuts:
+        part.append(cut)
+        samples += sum(map(len, cut[1]))
+        if samples >= _SAMPLES_AT_ONCE or len(part) == _PULSES_AT_ONCE:
+            yield part
+            part, samples = [], 0
+    yield part
+
+
+def _named(model: Classifier, cuts: Sequence[Cut]) -> Iterator[Pulse]:
+    answers = iter(model.predict_each([row for _, rows in cuts for row in rows]))
+    for found, rows in cuts:
+        windows = np.array([next(answers) for _ in rows]).reshape(-1, len(model.classes))
+        label, confidence, probabilities = verdict(model.classes, windows)
+        yield Pulse(**vars(found), label=label, confidence=confidence, probabilities=probabilities)

@@ -47,7 +47,7 @@ def classify_rows(
     for first in range(0, 1 if single else stored.shape[0], step):
         rows = as_rows(stored.whole().ravel() if single else stored[first : first + step], first_row=first)
         for probabilities in model.predict(rows):
-            pulses.append(Pulse(len(pulses), 0, rows.shape[1], *verdict(model.classes, probabilities)))
+            pulses.append(Pulse(len(pulses), 0, rows.shape[1], *verdict(model.classes, probabilities[None])))
     kind = "complex" if rows.dtype.kind == "c" else "real"
     _log.info("Read %s in %s as %d pulses of %d %s samples.", name, path, len(pulses), rows.shape[1], kind)
     return pulses

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from jaxtyping import Float
 
-UNKNOWN = "unknown"
+from drsn_jax.classifier import UNKNOWN
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,10 +30,16 @@ class Pulse:
 
 
 def verdict(
-    classes: tuple[str, ...], probabilities: Float[np.ndarray, " classes"]
+    classes: tuple[str, ...], windows: Float[np.ndarray, "window classes"]
 ) -> tuple[str, float, dict[str, float]]:
-    """The label, its confidence and all probabilities. Where none stands out, the label is `unknown`."""
-    values = probabilities.tolist()
+    """The label, its confidence and all probabilities, from the normalised geometric mean over a signal's windows.
+
+    Windows share their errors, so their evidence does not add up. With no window, or where no class stands out, the
+    label is `unknown`.
+    """
+    mean = np.exp(np.log(np.maximum(windows, 1e-12, dtype=float)).sum(axis=0) / max(len(windows), 1))
+    values = (mean / mean.sum()).tolist()
     best = max(values)
-    undecided = len(values) > 1 and best == min(values)
-    return UNKNOWN if undecided else classes[values.index(best)], best, dict(zip(classes, values, strict=True))
+    undecided = not len(windows) or (len(values) > 1 and best == min(values))
+    label = UNKNOWN if undecided else classes[values.index(best)]
+    return label, best if len(windows) else 0.0, dict(zip(classes, values, strict=True))

@@ -29,7 +29,7 @@ class Feed:
     def steps_per_epoch(self) -> int:
         return self.dataset.chunks_per_epoch * (self.dataset.chunk_rows * self.pieces // self.batch_size)
 
-    @property
+    @functools.cached_property
     def input_shape(self) -> jax.ShapeDtypeStruct:
         """Of a batch of one, as the network takes it."""
         row = jax.ShapeDtypeStruct((1, self.dataset.length), jnp.complex64 if self.dataset.is_complex else jnp.float32)

@@ -14,7 +14,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Array
 
+from drsn_jax.errors import InputError
 from drsn_jax.models.shards import BATCH_AXIS
 from drsn_jax.training.step import Batches, Recipe, train_steps, validate
 
@@ -23,6 +25,9 @@ Tree = TypeVar("Tree")
 _BY_RUN = PartitionSpec("run")
 _BY_BATCH = PartitionSpec("run", None, BATCH_AXIS)
 
+# Tuning hundreds of small GPU kernels takes minutes, and its choices, and so the rounding, differ from run to run.
+GPU_OPTIONS = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
+
 
 class CompiledTrainer:
     """`train_steps` and `validate` for `runs` runs at once, on as many of `devices` as divide the work evenly."""
@@ -30,28 +35,50 @@ class CompiledTrainer:
     def __init__(self, recipe: Recipe, runs: int, devices: Sequence[Any]) -> None:
         groups = math.gcd(runs, len(devices))
         shards = max(n for n in range(1, len(devices) // groups + 1) if recipe.batch_size % n == 0)
+        if jax.process_count() > 1 and groups * shards < len(devices):
+            raise InputError(f"Across hosts, batch_size must be a multiple of {len(devices) // groups}; change it.")
         self._mesh = Mesh(np.array(devices[: groups * shards]).reshape(groups, shards), ("run", BATCH_AXIS))
+        jit = functools.partial(jax.jit, compiler_options=GPU_OPTIONS if devices[0].platform == "gpu" else None)
         # The sums over shards are written out in the step, so JAX must not add its own.
         spread = functools.partial(
             jax.shard_map, mesh=self._mesh, in_specs=(_BY_RUN, _BY_BATCH), out_specs=_BY_RUN, check_vma=False
         )
-        self.train_steps = jax.jit(spread(_for_each_run(functools.partial(train_steps, recipe))), donate_argnums=0)
-        self.validate = jax.jit(spread(_for_each_run(functools.partial(validate, recipe))))
-        self._gather = jax.jit(lambda tree: tree, out_shardings=NamedSharding(self._mesh, PartitionSpec()))
+        self.train_steps = jit(spread(_for_each_run(functools.partial(train_steps, recipe))), donate_argnums=0)
+        self.validate = jit(spread(_for_each_run(functools.partial(validate, recipe))))
+        self._packed = jit(_packed, out_shardings=NamedSharding(self._mesh, PartitionSpec()))
 
     def place(self, trees: Sequence[Tree]) -> Tree:
         """Stack one tree for each run, and put it on the devices."""
-        stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
-        return jax.device_put(stacked, NamedSharding(self._mesh, _BY_RUN))
+        return self._put(jax.tree.map(lambda *leaves: np.stack(leaves), *trees), _BY_RUN)
 
     def place_batches(self, batches: Sequence[Batches]) -> Batches:
-        return jax.device_put(_stack(batches), NamedSharding(self._mesh, _BY_BATCH))
+        return self._put(_stack(batches), _BY_BATCH)
 
-    def fetch(self, tree: Tree) -> list[Tree]:
-        """Undo `place`. The NumPy arrays are copies, which outlive the donated buffers."""
-        whole = self._gather(tree) if jax.process_count() > 1 else tree
-        leaves, structure = jax.tree.flatten(jax.tree.map(np.array, jax.device_get(whole)))
-        return [jax.tree.unflatten(structure, run) for run in zip(*leaves, strict=True)]
+    def fetch(self, tree: Tree) -> Callable[[], list[Tree]]:
+        """Start to undo `place`, in one transfer. The function waits for it, and `tree` may be donated meanwhile."""
+        packed = self._packed(tree)
+        leaves, structure = jax.tree.flatten(tree)
+        kinds = [(leaf.dtype, leaf.shape[1:]) for leaf in leaves]
+        ends = np.cumsum([math.prod(shape) for _, shape in kinds])
+
+        def unpacked(words: np.ndarray) -> Tree:
+            parts = zip(np.split(words, ends[:-1]), kinds, strict=True)
+            return structure.unflatten(part.view(dtype).reshape(shape) for part, (dtype, shape) in parts)
+
+        return lambda: list(map(unpacked, np.array(packed)))
+
+    def _put(self, tree: Tree, spec: PartitionSpec) -> Tree:
+        sharding = NamedSharding(self._mesh, spec)
+        if jax.process_count() == 1:
+            return jax.device_put(tree, sharding)
+        # Every process has the whole array, and keeps its own shards of it.
+        return jax.tree.map(lambda leaf: jax.make_array_from_callback(leaf.shape, sharding, leaf.__getitem__), tree)
+
+
+def _packed(tree: Any) -> Array:
+    """Each run's numbers as one row of 32-bit words."""
+    words = [jax.lax.bitcast_convert_type(leaf, jnp.int32) for leaf in jax.tree.leaves(tree)]
+    return jnp.hstack([leaf.reshape(len(leaf), -1) for leaf in words])
 
 
 def _for_each_run(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,7 +5,7 @@ import functools
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -33,32 +33,71 @@ class Run:
     progress: Progress
 
 
+_Fetch = Callable[[], list[Any]]
+
+
+class _Epoch(NamedTuple):
+    """Results that may still be on their way: each run's state, and its totals for each chunk."""
+
+    states: _Fetch
+    trained: list[_Fetch]
+    validated: list[_Fetch]
+
+
 def fresh_progress(recipe: Recipe, key: PRNGKeyArray, feed: Feed) -> Progress:
-    return Progress.start(jax.device_get(initial_state(recipe, key, feed.input_shape)), recipe.epochs)
+    # It is many small operations, which compile far sooner for a CPU.
+    with jax.default_device(jax.local_devices(backend="cpu")[0] if _has_cpu() else None):
+        key = jax.random.wrap_key_data(np.asarray(jax.random.key_data(key)))
+        return Progress.start(jax.device_get(initial_state(recipe, key, feed.input_shape)), recipe.epochs)
+
+
+def _has_cpu() -> bool:
+    return "cpu" in (jax.config.jax_platforms or "cpu")  # type: ignore[attr-defined]
 
 
 def train_epochs(recipe: Recipe, runs: Sequence[Run], devices: Sequence[Any] = ()) -> Iterator[list[Progress]]:
-    """Train runs that are at the same epoch, by default on all devices, and yield their progress after each epoch."""
+    """Train runs that are at the same epoch, by default on all devices, and yield their progress after each epoch.
+
+    The next epoch has begun by then, so the devices work while the caller logs and saves.
+    """
     trainer = _compiled(recipe, len(runs), tuple(devices or jax.devices()))
     progress = [run.progress for run in runs]
     state = trainer.place([each.state for each in progress])
     validation = _validation_batches(trainer, runs)
-    for epoch in range(progress[0].epochs_done, recipe.epochs):
-        started = time.perf_counter()
-        trained: list[Totals] = []
-        for chunks in zip(*(run.feed.train(jax.random.fold_in(run.key, epoch)) for run in runs), strict=True):
-            jax.block_until_ready(trained[-1:])  # At most two chunks are in memory, however fast they are read.
-            state, totals = trainer.train_steps(state, trainer.place_batches(chunks))
-            trained.append(totals)
-        validated = [trainer.fetch(trainer.validate(state.variables, batches)) for batches in validation()]
-        scores = np.hstack([_means([trainer.fetch(totals) for totals in trained]), _means(validated)])
-        _refuse_divergence(scores[:, 0].max(), epoch)
-        states, seconds = trainer.fetch(state), time.perf_counter() - started
+    ended, last_end = None, time.perf_counter()
+
+    def recorded(epoch: _Epoch) -> list[Progress]:
+        nonlocal progress, last_end
+        scores = np.hstack([_means([fetch() for fetch in part]) for part in (epoch.trained, epoch.validated)])
+        _refuse_divergence(scores[:, 0].max(), progress[0].epochs_done)
+        states, started, last_end = epoch.states(), last_end, time.perf_counter()
         progress = [
-            each.after_epoch(new_state, EpochMetrics(*row, seconds))  # type: ignore[call-arg]
+            each.after_epoch(new_state, EpochMetrics(*row, last_end - started))  # type: ignore[call-arg]
             for each, new_state, row in zip(progress, states, scores, strict=True)
         ]
-        yield progress
+        return progress
+
+    for epoch in range(progress[0].epochs_done, recipe.epochs):
+        trained: list[_Fetch] = []
+        for chunks in zip(*(run.feed.train(jax.random.fold_in(run.key, epoch)) for run in runs), strict=True):
+            _wait_for_last(trained)
+            state, totals = trainer.train_steps(state, trainer.place_batches(chunks))
+            trained.append(trainer.fetch(totals))
+            if ended:
+                yield recorded(ended)
+                ended = None
+        ended = _Epoch(trainer.fetch(state), trained, [])
+        for batches in validation():
+            _wait_for_last(ended.validated)
+            ended.validated.append(trainer.fetch(trainer.validate(state.variables, batches)))
+    if ended:
+        yield recorded(ended)
+
+
+def _wait_for_last(fetches: Sequence[_Fetch]) -> None:
+    """At most two chunks are in memory, however fast they are read."""
+    for fetch in fetches[-1:]:
+        fetch()
 
 
 def _validation_batches(trainer: CompiledTrainer, runs: Sequence[Run]) -> Callable[[], Iterator[Batches]]:

@@ -5,6 +5,7 @@ import itertools
 import math
 
 import jax
+import numpy as np
 import optax
 
 from drsn_jax.errors import InputError, look_up
@@ -58,14 +59,15 @@ def make_schedule(settings: OptimizerSettings, steps: int) -> optax.Schedule:
     return look_up({"piecewise": _piecewise, "cosine": _cosine}, settings.schedule, "schedule")(settings, steps)
 
 
-def make_optimizer(settings: OptimizerSettings, steps: int) -> optax.GradientTransformation:
+def make_optimizer(settings: OptimizerSettings, steps: int, params: Variables) -> optax.GradientTransformation:
+    """For `params` as one flat vector, which takes a few operations where a tree takes hundreds."""
+    leaves = jax.tree.leaves_with_path(params)
+    is_kernel = np.repeat(
+        np.float32([path[-1].key == "kernel" for path, _ in leaves]), [leaf.size for _, leaf in leaves]
+    )
     return optax.chain(
-        optax.add_decayed_weights(2 * settings.l2, mask=_kernels),
-        optax.flatten(optax.scale_by_adam()),  # One long vector is faster than hundreds of short ones.
-        optax.add_decayed_weights(settings.weight_decay, mask=_kernels),
+        optax.add_decayed_weights(2 * settings.l2 * is_kernel),
+        optax.scale_by_adam(),
+        optax.add_decayed_weights(settings.weight_decay * is_kernel),
         optax.scale_by_learning_rate(make_schedule(settings, steps)),
     )
-
-
-def _kernels(params: Variables) -> Variables:
-    return jax.tree.map_with_path(lambda path, _: path[-1].key == "kernel", params)

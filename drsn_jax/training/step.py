@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from drsn_jax.models.network import Inputs, Network, Variables
+from drsn_jax.models.network import Inputs, Network, Variables, count_values
 from drsn_jax.models.shards import mean_over_shards, sum_over_shards
 from drsn_jax.training.optimizer import OptimizerSettings, make_optimizer
+
+_Flat = tuple[Array, Array, optax.OptState]
 
 PADDING_LABEL = -1
 MATMUL_PRECISIONS = {"float32": "float32", "tensorfloat32": "tensorfloat32", "bfloat16": "BF16_BF16_F32"}
@@ -31,9 +35,8 @@ class Recipe:
     batch_size: int
     precision: str = "float32"
 
-    @property
-    def optimizer(self) -> optax.GradientTransformation:
-        return make_optimizer(self.optimizer_settings, self.epochs * self.steps_per_epoch)
+    def optimizer(self, params: Variables) -> optax.GradientTransformation:
+        return make_optimizer(self.optimizer_settings, self.epochs * self.steps_per_epoch, params)
 
 
 class TrainState(NamedTuple):
@@ -59,32 +62,48 @@ class Totals(NamedTuple):
 def initial_state(recipe: Recipe, key: PRNGKeyArray, inputs: jax.ShapeDtypeStruct) -> TrainState:
     # Compiling all of `init` would take longer than twenty epochs.
     variables = {"batch_stats": {}, **recipe.network.lazy_init(key, inputs)}
-    return TrainState(variables, jax.jit(recipe.optimizer.init)(variables["params"]))
+    flat = np.zeros(count_values(variables["params"]), np.float32)
+    return TrainState(variables, recipe.optimizer(variables["params"]).init(flat))
 
 
-def train_step(
-    recipe: Recipe, state: TrainState, inputs: Inputs, labels: Int[Array, " batch"]
-) -> tuple[TrainState, Totals]:
-    """One update, on a whole batch or on this device's shard of it."""
+def gradients(
+    recipe: Recipe, variables: Variables, inputs: Inputs, labels: Int[Array, " batch"]
+) -> tuple[Variables, tuple[Variables, Totals]]:
+    """Of the mean loss on a batch, or on this device's shard of it; with the new running statistics and the totals."""
 
     def mean_loss(params: Variables) -> tuple[Float[Array, ""], tuple[Variables, Totals]]:
-        variables = {**state.variables, "params": params}
-        logits, statistics = recipe.network.apply(variables, inputs, train=True, mutable=["batch_stats"])
+        logits, changed = recipe.network.apply(
+            {**variables, "params": params}, inputs, train=True, mutable=["batch_stats"]
+        )
         totals = _score(logits, labels)
-        return totals.loss / len(labels), (statistics, totals)
+        return totals.loss / len(labels), (changed.get("batch_stats", {}), totals)
 
-    params = state.variables["params"]
     with jax.default_matmul_precision(MATMUL_PRECISIONS[recipe.precision]):
-        gradients, (statistics, totals) = jax.grad(mean_loss, has_aux=True)(params)
-    updates, optimizer_state = recipe.optimizer.update(mean_over_shards(gradients), state.optimizer_state, params)
-    variables = {**state.variables, **statistics, "params": optax.apply_updates(params, updates)}
-    return TrainState(variables, optimizer_state), totals
+        return jax.grad(mean_loss, has_aux=True)(variables["params"])
 
 
 def train_steps(recipe: Recipe, state: TrainState, batches: Batches) -> tuple[TrainState, Totals]:
-    """Many updates in one call, which spares each the dispatch and the mapping of fresh scratch memory."""
-    state, totals = jax.lax.scan(lambda state, batch: train_step(recipe, state, *batch), state, batches)
-    return state, sum_over_shards(jax.tree.map(jnp.sum, totals))
+    """Many updates in one call, which spares each the dispatch and the mapping of fresh scratch memory.
+
+    Between steps, the weights and the statistics are one vector each. That spares a GPU a third of its kernels.
+    """
+    params, as_params = ravel_pytree(state.variables["params"])
+    statistics, as_statistics = ravel_pytree(state.variables["batch_stats"])
+    optimizer = recipe.optimizer(state.variables["params"])
+
+    def variables(params: Array, statistics: Array) -> Variables:
+        return {"params": as_params(params), "batch_stats": as_statistics(statistics)}
+
+    def step(carry: _Flat, batch: Batches) -> tuple[_Flat, Totals]:
+        params, statistics, optimizer_state = carry
+        slopes, (changed, totals) = gradients(recipe, variables(params, statistics), *batch)
+        updates, optimizer_state = optimizer.update(mean_over_shards(ravel_pytree(slopes)[0]), optimizer_state, params)
+        return (params + updates, ravel_pytree(changed)[0], optimizer_state), totals
+
+    (params, statistics, optimizer_state), totals = jax.lax.scan(
+        step, (params, statistics, state.optimizer_state), batches
+    )
+    return TrainState(variables(params, statistics), optimizer_state), sum_over_shards(jax.tree.map(jnp.sum, totals))
 
 
 def validate(recipe: Recipe, variables: Variables, batches: Batches) -> Totals:
