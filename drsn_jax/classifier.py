@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,13 +12,12 @@ import numpy as np
 from jaxtyping import Array, Float, Inexact
 
 from drsn_jax.errors import InputError, look_up
-from drsn_jax.models.network import Inspection, Network, Variables
+from drsn_jax.models.network import Inputs, Inspection, Network, Variables
 from drsn_jax.preparation import AnyPreparation, Channels, as_channels, row_size
 from drsn_jax.rows import Rows, as_rows
 from drsn_jax.signals.family import Family
 from drsn_jax.threads import map_in_threads
 
-UNKNOWN = "unknown"
 SHORTEST_SIGNAL, LONGEST_SIGNAL = 32, 2**22  # For a model that takes any signal.
 
 # The network sees about this many samples at once, which keeps its activations in a CPU's cache, or fills a GPU.
@@ -55,7 +53,11 @@ class Classifier(flax.struct.PyTreeNode):
 
     def inspect(self, signals: Inexact[Array, "batch time"]) -> Inspection:
         """Logits, pooled features and thresholds, of the middle window if there are several. Traceable."""
-        seen: Any = self.network.apply(self.variables, self.preparation(signals), method="inspect")
+        return self.inspect_prepared(self.preparation(signals))
+
+    def inspect_prepared(self, inputs: Inputs) -> Inspection:
+        with jax.default_matmul_precision("float32"):  # By default a GPU would round the operands to ten bits.
+            seen: Any = self.network.apply(self.variables, inputs, method="inspect")
         return seen._replace(logits=seen.logits / self.temperature)
 
     def logits(self, signals: Inexact[Array, "batch time"]) -> Float[Array, "batch classes"]:
@@ -146,8 +148,7 @@ class Classifier(flax.struct.PyTreeNode):
         return rows
 
     def _logits_of_channels(self, x: Channels) -> Float[Array, "batch classes"]:
-        network: Any = functools.partial(self.network.apply, self.variables)
-        return self.preparation.logits(network, x) / self.temperature
+        return self.preparation.logits(lambda inputs: self.inspect_prepared(inputs).logits, x)
 
     def _in_blocks(self, function: Callable[[Array], Array], rows: Inexact[Array, "batch time"]) -> Array:
         size = _block_rows(rows.shape[1])

@@ -18,7 +18,7 @@ from jaxtyping import Array, Float
 from drsn_jax.classifier import Classifier
 from drsn_jax.errors import InputError
 from drsn_jax.outputs import refuse_existing, written_whole
-from drsn_jax.preparation import Preparation, WaveletPreparation
+from drsn_jax.preparation import Preparation, ViewPreparation, WaveletPreparation
 
 _log = logging.getLogger("drsn_jax")
 
@@ -41,17 +41,22 @@ def export_onnx(model: Classifier, path: str | os.PathLike[str], *, overwrite: b
     except ImportError as error:
         raise InputError('ONNX export needs the onnx extra; run pip install ".[onnx]" in the checkout.') from error
     metadata = _metadata(model)
-    if isinstance(model.preparation, WaveletPreparation):
-        settings = model.preparation
+    function, shape, name = _function(model), _input_shape(model, "batch"), "samples"
+    if isinstance(settings := model.preparation, WaveletPreparation):
         metadata["input"] = (
             f"samples after drsn_jax.wavelets.denoise(x, {settings.wavelet!r}, {settings.levels}, "
             f"rule={settings.rule!r}, threshold={settings.threshold!r}, method={settings.method!r})"
         )
-        _log.warning("ONNX cannot hold the denoiser, so the export starts after it: it takes %s.", metadata["input"])
-        model = model.replace(preparation=Preparation(centre=False, level=settings.level))
-    converted = jax2onnx.to_onnx(
-        _function(model), [_input_shape(model, "batch")], input_names=["samples"], output_names=["probabilities"]
-    )
+        function = _function(model.replace(preparation=Preparation(centre=False, level=settings.level)))
+    elif isinstance(settings, ViewPreparation):
+        metadata["input"] = "the views that model.preparation(x) gives"
+        view = jax.eval_shape(settings, jax.ShapeDtypeStruct((1, model.length), jnp.complex64))
+        function, shape, name = _network_alone(model), ("batch", *view.shape[1:]), "views"
+    if isinstance(settings, WaveletPreparation | ViewPreparation):
+        _log.warning(
+            "ONNX cannot hold this preparation, so the export starts after it: it takes %s.", metadata["input"]
+        )
+    converted = jax2onnx.to_onnx(function, [shape], input_names=[name], output_names=["probabilities"])
     onnx.helper.set_model_props(converted, {key: json.dumps(value) for key, value in metadata.items()})
     with written_whole(Path(path)) as draft:
         draft.write_bytes(converted.SerializeToString())
@@ -63,6 +68,10 @@ def _function(model: Classifier) -> Callable[[Float[Array, "batch time ..."]], F
         return model.probabilities_of_channels(channels)
 
     return probabilities
+
+
+def _network_alone(model: Classifier) -> Callable[[Float[Array, "batch time ..."]], Float[Array, "batch classes"]]:
+    return lambda views: jax.nn.softmax(model.inspect_prepared(views).logits)
 
 
 def _input_shape(model: Classifier, batch: Any) -> tuple[Any, ...]:

@@ -117,7 +117,7 @@ class ViewPreparation:
 
     def of_channels(self, x: Channels) -> Inputs:
         signals = _focused(x)
-        return _views(signals, jax.vmap(whole_view)(signals), jnp.full(len(x), 0.5))
+        return _views(signals, jax.vmap(whole_view)(signals), jnp.full(x.shape[0], 0.5))
 
     def for_training(self, key: PRNGKeyArray, signals: Inexact[Array, "batch time"]) -> Inputs:
         focused = _focused(as_channels(signals))
@@ -132,7 +132,7 @@ class ViewPreparation:
         @jax.jit
         def share(index: Array) -> Logits:
             places = jnp.where(counts > 1, jnp.minimum(index / jnp.maximum(counts - 1, 1), 1), 0.5)
-            return network(_views(signals, wholes, places)) * ((index < counts) / counts)[:, None]
+            return network(_views(signals, wholes, places)) * ((index < counts) * signals.varies / counts)[:, None]
 
         def add(total: Logits, index: Array) -> tuple[Logits, None]:
             return jax.lax.cond(index < counts.max(), lambda: total + share(index), lambda: total), None

@@ -10,11 +10,16 @@ import pytest
 
 import drsn_jax as drsn
 from drsn_jax.cli.main import main
+from drsn_jax.cli.runtime import compile_quickly_for_gpus
 
 # Two devices exercise the sharded step everywhere, and unoptimised programs compile several times sooner.
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_disable_most_optimizations", True)
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"
+# On a GPU, the workers and their subprocesses share the card, and the references are in full precision.
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+jax.config.update("jax_default_matmul_precision", "float32")
+compile_quickly_for_gpus()
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 hypothesis.settings.load_profile("seeded")

@@ -3,10 +3,8 @@ import numpy as np
 import pytest
 import scipy.signal
 
-import drsn_jax as drsn
 from drsn_jax.signals import codes, receiver
-from drsn_jax.signals.coded_pulses import LAWS
-from drsn_jax.signals.family import draw_class
+from drsn_jax.signals.coded_pulses import PULSE_LAWS, nlfm_turns
 
 INDEX = np.arange(512)
 PROGRESS = np.float32((INDEX + 0.5) / 512)
@@ -51,42 +49,49 @@ def test_swept_polytime_codes_are_the_sign_of_a_chirp(code, start):
 
 def test_costas_codes_are_as_many_as_known_and_meet_themselves_once():
     by_length = codes.costas_codes()
-    assert [len(by_length[length]) for length in range(4, 8)] == [12, 40, 116, 200]
+    assert [len(by_length[length]) for length in range(3, 9)] == [4, 12, 40, 116, 200, 444]
     for length, hops in by_length.items():
         marks = np.eye(length, dtype=int)[hops[-1]]
         assert np.sort(scipy.signal.correlate2d(marks, marks).ravel())[-2:].tolist() == [1, length]
 
 
-@pytest.mark.parametrize("name", LAWS)
-def test_every_class_is_there_within_its_stated_band(name, key):
-    pulses, truth = jax.device_get(draw_class(key, drsn.CodedPulses(receiver=False), name, 64))
-    np.testing.assert_allclose(np.mean(np.abs(pulses) ** 2, axis=1), 1, rtol=1e-4)
-    spectra, cycles = np.abs(np.fft.fft(pulses) / 1024) ** 2, np.abs(np.fft.fftfreq(1024, 1 / 1024))
-    assert (spectra * (cycles <= truth["time_bandwidth"][:, None])).sum(axis=1).min() > 0.7
-    assert name == "cw" or (spectra * (cycles <= truth["time_bandwidth"][:, None] / 40)).sum(axis=1).max() < 0.7
-    assert 0 < truth["reversed"].mean() < 1
+@pytest.mark.parametrize("shape", [0.0, 1.0])
+def test_nlfm_laws_cross_the_band_and_are_not_straight(shape):
+    for frequency in np.diff(nlfm_turns(PROGRESS, np.float32(shape))) * 512:
+        np.testing.assert_allclose(np.sort(frequency[[0, -1]]), [-0.5, 0.5], atol=0.03)  # A sample inside each end.
+        assert np.abs(frequency - np.linspace(frequency[0], frequency[-1], 511)).max() > 0.07
 
 
-@pytest.mark.parametrize("law", range(4))
-def test_nlfm_laws_cross_the_band_and_are_not_straight(law, key):
-    pulse, product = LAWS["nlfm"](PROGRESS, np.float32([0.5, (law + 0.5) / 4, 0.5, 0]), key)
-    frequency = np.diff(np.unwrap(np.angle(pulse))) / (2 * np.pi) * 512 / float(product)
-    np.testing.assert_allclose(np.sort(frequency[[0, -1]]), [-0.5, 0.5], atol=0.02)
-    assert np.abs(frequency - np.linspace(frequency[0], frequency[-1], 511)).max() > 0.08
+def hops_of(name, key):
+    """The tones of each of many pulses, as ranks, read from the flat stretches of its frequency."""
+    progress = np.float32((np.arange(4096) + 0.5) / 4096)
+    for pulse in jax.jit(jax.vmap(lambda key: PULSE_LAWS[name](key, progress, 400.0)[0]))(jax.random.split(key, 40)):
+        frequency = scipy.signal.medfilt(np.diff(np.unwrap(np.angle(np.complex128(pulse)))), 9)[5:-5]
+        edges = np.flatnonzero(np.abs(np.diff(frequency)) > 2e-3) + 1
+        tones = np.array([np.median(part) for part in np.split(frequency, edges) if len(part) > 20])
+        yield np.rint((tones - tones.min()) / min(gap for gap in np.diff(np.sort(tones)) if gap > 2e-3)).astype(int)
 
 
-def test_a_drawn_costas_pulse_hops_by_a_costas_code(key):
-    pulse, _ = LAWS["costas"](PROGRESS, np.float32([0.35, 0.2, 0, 0]), key)
-    frequency = np.diff(np.unwrap(np.angle(pulse)))[((np.arange(7) + 0.5) * 512 / 7).astype(int)]
-    hops = np.argsort(np.argsort(frequency))
-    assert codes.is_costas(hops)
-    np.testing.assert_allclose(np.diff(np.sort(frequency)), np.ptp(frequency) / 6, rtol=1e-3)
+def test_drawn_costas_pulses_hop_by_costas_codes(key):
+    drawn = list(hops_of("costas", key))
+    assert all(len(set(hops)) == len(hops) and codes.is_costas(hops) for hops in drawn)
+    assert len(set(map(len, drawn))) > 5
 
 
-def test_a_miscut_resamples_and_pads():
-    cut = np.asarray(receiver.miscut(tone(0.1), 20.0, -10.0))
-    np.testing.assert_allclose(cut[40:], np.exp(0.2j * np.pi * (INDEX * 522 / 512 - 20))[40:], atol=5e-3)
+def test_frequency_coding_has_two_to_eight_tones(key):
+    assert {2} < {len(set(hops)) for hops in hops_of("frequency_coding", key)} <= set(range(2, 9))
+
+
+def test_a_miscut_delays_and_resamples():
+    cut = np.asarray(receiver.miscut(tone(0.1), 20.5, 0.01))
+    np.testing.assert_allclose(cut[40:], np.exp(0.2j * np.pi * (INDEX - 20.5) * 1.01)[40:], atol=1e-2)
     assert not cut[:10].any()
+
+
+def test_a_band_pass_has_the_gain_of_a_butterworth_filter():
+    _, gain = scipy.signal.freqs(*scipy.signal.butter(8, 0.1, analog=True), [0.0, 0.1, 0.12])
+    heard = [np.abs(receiver.band_pass(tone(0.2 + offset), 0.2, 0.2))[256] for offset in (0, 0.1, 0.12)]
+    np.testing.assert_allclose(heard, np.abs(gain), atol=1e-3)
 
 
 def test_multipath_equals_a_filter():
@@ -111,17 +116,12 @@ def test_iq_imbalance_has_the_textbook_image():
 
 
 def test_phase_noise_wanders_as_far_as_asked(key):
-    ends = jax.vmap(lambda key: receiver.phase_noise(key, tone(0), 0.05)[-1])(jax.random.split(key, 2000))
+    ends = jax.vmap(lambda key: receiver.phase_noise(key, tone(0), 0.05 / 512**0.5)[-1])(jax.random.split(key, 2000))
     assert np.angle(ends).std() == pytest.approx(2 * np.pi * 0.05, rel=0.05)
 
 
 def test_rise_time_clipping_and_quantisation():
-    np.testing.assert_allclose(np.abs(receiver.with_rise_time(tone(0), 21.0))[[10, 21, -11]], [0.5, 1, 0.5], atol=1e-5)
+    np.testing.assert_allclose(
+        np.abs(receiver.with_rise_time(tone(0), 21.0, 512))[[10, 21, -11]], [0.5, 1, 0.5], atol=1e-5
+    )
     assert receiver.digitised(np.complex64([5 - 0.1j, -0.6 + 0.6j]), 1.0, 2.0).tolist() == [0.75 - 0.25j, -0.75 + 0.75j]
-
-
-def test_a_random_receiver_changes_a_pulse_but_leaves_it_recognisable(key):
-    heard = np.asarray(jax.jit(jax.vmap(receiver.through_receiver, (0, None)))(jax.random.split(key, 32), tone(0.1)))
-    np.testing.assert_allclose(np.mean(np.abs(heard) ** 2, axis=1), 1, rtol=1e-4)
-    peaks = np.abs(np.fft.fft(heard, 8192) / 512).max(axis=1)
-    assert 0.9 < peaks.min() < peaks.max() < 0.9999

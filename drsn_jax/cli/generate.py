@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "out", metavar="OUT", type=Path, help="a data set (.npz, .h5), or a recording (.sigmf-meta, .wav, ...)"
     )
-    parser.add_argument("--signals", default="radar_pulses", help="radar_pulses (default), coded_pulses or modulations")
+    parser.add_argument("--signals", default="radar_pulses", help="radar_pulses (default), modulations or captures")
     parser.add_argument("--classes", type=shared.names, help="some of its classes, such as lfm,nlfm")
     parser.add_argument("--noise", type=shared.names, default="gaussian", help="a,b for each; a+b for a mixture")
     parser.add_argument("--snr-db", type=float, nargs="+", help="default: the usual ones, or 10 in a recording")

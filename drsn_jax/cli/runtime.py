@@ -14,10 +14,7 @@ _NARROW_CHANNELS = 16
 
 def start_jax(*, runs_at_once: int = 1) -> None:
     """Turn on the compilation cache, and give each core a CPU device of its own if there are runs to fill them."""
-    # As in `training.devices`, for every other program. The user's own flags come last, and so they win.
-    quick_compiling = "--xla_gpu_autotune_level=0 --xla_gpu_enable_triton_gemm=false"
-    if quick_compiling not in os.environ.get("XLA_FLAGS", ""):
-        os.environ["XLA_FLAGS"] = f"{quick_compiling} {os.environ.get('XLA_FLAGS', '')}"
+    compile_quickly_for_gpus()
     import jax
 
     if jax.config.jax_compilation_cache_dir is None and (folder := _private_cache()):  # type: ignore[attr-defined]
@@ -27,6 +24,13 @@ def start_jax(*, runs_at_once: int = 1) -> None:
     chosen = "JAX_NUM_CPU_DEVICES" in os.environ or "device_count" in os.environ.get("XLA_FLAGS", "")
     if min(runs_at_once, cores) > 1 and not chosen:
         jax.config.update("jax_num_cpu_devices", min(runs_at_once, cores))
+
+
+def compile_quickly_for_gpus() -> None:
+    """As `training.devices` does, for every other program. The user's own flags come last, and so they win."""
+    flags = "--xla_gpu_autotune_level=0 --xla_gpu_enable_triton_gemm=false"
+    if flags not in os.environ.get("XLA_FLAGS", ""):
+        os.environ["XLA_FLAGS"] = f"{flags} {os.environ.get('XLA_FLAGS', '')}"
 
 
 def join_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:

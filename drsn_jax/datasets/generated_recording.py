@@ -1,5 +1,6 @@
 """A continuous recording with known pulses in stationary noise."""
 
+import dataclasses
 import functools
 
 import jax
@@ -10,6 +11,9 @@ from jaxtyping import Array, Inexact, PRNGKeyArray
 from drsn_jax.errors import InputError
 from drsn_jax.files.recording import Annotation, Recording
 from drsn_jax.noise import noise_shares, stationary_noise
+from drsn_jax.signals.bursts import UNKNOWN
+from drsn_jax.signals.captures import Captures
+from drsn_jax.signals.channel import carrier_offset
 from drsn_jax.signals.family import Family, draw_labelled, signal_shape
 
 MAX_INTERVAL = 2**24
@@ -25,6 +29,11 @@ def generate_recording(
     Each signal sits in the middle of its `interval` samples, by default four lengths. The noise has unit power.
     """
     noise_shares(noise)
+    if isinstance(family, Captures):
+        named = tuple(name for name in family.classes if name != UNKNOWN)
+        if not named:
+            raise InputError("A recording needs a class other than unknown; choose one.")
+        family = dataclasses.replace(family, shortest=family.length, classes=named)
     signal = signal_shape(family)
     interval = interval or 4 * signal.size
     if not signal.size <= interval <= MAX_INTERVAL:
@@ -64,6 +73,9 @@ def _part(
 ) -> Inexact[Array, " time"]:
     signal_key, noise_key = jax.random.split(key)
     signals = draw_labelled(signal_key, family, labels)
+    if isinstance(family, Captures):
+        carriers = jax.random.uniform(jax.random.fold_in(key, 2), labels.shape, minval=-0.09, maxval=0.09)
+        signals = jax.vmap(carrier_offset)(signals, carriers)
     spare = interval - signals.shape[1]
     clean = jnp.pad(signals, ((0, 0), (spare // 2, spare - spare // 2))).ravel()
     return clean * 10 ** (snr_db / 20) + stationary_noise(noise_key, clean, noise)

@@ -19,7 +19,7 @@ def with_architecture_of(model: Classifier, config: ConfigDict) -> ConfigDict:
 
 def inherited_variables(model: Classifier, fresh: Variables, dataset: Dataset) -> Variables:
     """The model's weights, under a last layer for the data set's classes."""
-    if model.is_complex != dataset.is_complex:
+    if model.is_complex != dataset.is_complex and not model.preparation.takes_any_signal:
         knows, given = ("complex", "real") if model.is_complex else ("real", "complex")
         raise InputError(f"The model to start from takes {knows} samples, and the data are {given}; choose another.")
     inherited = {"batch_stats": {}, **jax.device_get(model.with_classes(dataset.classes).variables)}

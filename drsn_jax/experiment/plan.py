@@ -86,14 +86,15 @@ class Plan:
     def classifier(self, progress: Progress) -> Classifier:
         dataset = self.feed.dataset
         kept = progress.best_variables if self.config.keep == "best" else progress.state.variables
+        takes_any_signal = self.feed.preparation.takes_any_signal
         return Classifier(
             network=self.recipe.network,
             variables=jax.device_put(kept),
             classes=dataset.classes,
             preparation=self.feed.preparation,
             length=dataset.length,
-            is_complex=dataset.is_complex,
-            sample_rate_hz=dataset.sample_rate_hz,
+            is_complex=dataset.is_complex or takes_any_signal,
+            sample_rate_hz=None if takes_any_signal else dataset.sample_rate_hz,
             family=dataset.family,
             noises=tuple(dict.fromkeys(_noises(self.config))) if dataset.family else (),
         )
@@ -107,6 +108,8 @@ def make_plan(config: ConfigDict) -> Plan:
     feed = Feed(dataset, preparation, config.batch_size, config.data.pieces)
     if config.data.pieces > dataset.length:
         raise InputError(f"Rows of {dataset.length} samples have no {config.data.pieces} pieces; lower data.pieces.")
+    if config.data.pieces > 1 and preparation.takes_any_signal:
+        raise InputError("The preparation views chooses its own windows; leave data.pieces at 1.")
     if not feed.steps_per_epoch:
         raise InputError(
             f"A batch of {config.batch_size} exceeds the {dataset.chunk_rows} rows at hand; lower batch_size."

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from jaxtyping import Float
 
-from drsn_jax.classifier import UNKNOWN
+from drsn_jax.signals.bursts import UNKNOWN
 
 
 @dataclasses.dataclass(frozen=True)

@@ -34,7 +34,7 @@ class _Trial:
     def __init__(self, per_class: int) -> None:
         clean_key, noise_key = jax.random.split(jax.random.key(0))
         self.family = Modulations()
-        self.clean = np.asarray(draw_every_class(clean_key, self.family, per_class))
+        self.clean = np.asarray(draw_every_class(clean_key, self.family, per_class)[0])
         self.noisy = {snr: np.asarray(add_noise(noise_key, self.clean, "gaussian", snr)) for snr in _SNR_DB}
 
     def gain_db(self, snr_db: int, **settings: Any) -> float:

@@ -13,6 +13,7 @@ from drsn_jax.signals.modulators import CONSTELLATIONS, FSK_TONES, PULSE_REACH, 
 from drsn_jax.signals.oscillators import cos_turns, phasor
 from drsn_jax.signals.receiver import band_pass
 
+UNKNOWN = "unknown"
 LEAST_SYMBOLS = 32
 
 _TONES = 32
@@ -30,18 +31,21 @@ def _symbol_count(most: Array, draw: Array) -> Array:
 
 
 def _stream(key: PRNGKeyArray, progress: Time, count: Array, levels: Int[Array, ""] | int) -> _Stream:
-    """`count` random symbols. A long burst may have a preamble, an idle stretch, or a line code if it is binary."""
+    """`count` random symbols. A long burst may have two stretches of preamble, flags or idling, and a line code."""
     symbol_key, key = jax.random.split(key)
-    place, extent, period, code, timing = jax.random.uniform(key, (5,))
+    code, timing, patterned, *stretches = jax.random.uniform(key, (9,))
     index = jnp.arange(len(progress) // 2 + 4 * PULSE_REACH)
-    symbols, long = jax.random.randint(symbol_key, index.shape, 0, levels), count >= _LEAST_PATTERNED
-    length = 0.5 * count * sometimes(0.35, extent) * long
-    first = sometimes(0.6, place) * (count - length)
-    repeated = one_of([index % 2 * (levels - 1), index // 8 % 2, index * 0, symbols[index % 8]], period)
-    symbols = jnp.where((index >= first) & (index < first + length), repeated, symbols)
+    random, long = jax.random.randint(symbol_key, index.shape, 0, levels), count >= _LEAST_PATTERNED
+    symbols, most = random, jnp.where(long & (patterned < 0.4), jnp.where(levels == 2, 0.45, 0.2) * count, 0)
+    for half, (place, extent, pattern) in enumerate((stretches[:3], stretches[3:])):
+        length = most * jnp.minimum(1.6 * extent, 1)
+        first = half * count / 2 + place * (count / 2 - length)
+        flags = [index // 8 % 2, (index % 8 == 0).astype(int)]
+        patterns = [index % 2 * (levels - 1), *flags, index * 0 + random[0], random[index % 8], random[index % 16]]
+        symbols = jnp.where((index >= first) & (index < first + length), one_of(patterns, pattern), symbols)
     manchester, pulse_width = symbols[index // 2] ^ index % 2, (index % 3 <= symbols[index // 3]).astype(int)
-    biased = symbols & jnp.roll(symbols, 997)
-    coded = one_of([symbols] * 12 + [manchester, manchester, pulse_width, biased], code)
+    sparse = symbols & jnp.roll(random, 997)
+    coded = one_of([symbols] * 14 + [manchester, manchester, pulse_width, sparse], code)
     t = modulators.symbol_time(len(progress), 1 / ((progress[1] - progress[0]) * count), PULSE_REACH + timing)
     return _Stream(jnp.where(long & (levels == 2), coded, symbols), t)
 
@@ -105,11 +109,13 @@ def _message(key: PRNGKeyArray, least_tones: int) -> Message:
     return Message(frequency, phase, size * jax.lax.rsqrt(jnp.sum(size**2) / 2))
 
 
-def _syllables(key: PRNGKeyArray, t: Time) -> Time:
-    """Half of the messages swell and fade, as speech does."""
-    draws = jax.random.uniform(key, (7,))
-    swell = cos_turns(between(0.002, 0.03, draws[:3, None]) * t + draws[3:6, None]).sum(axis=0)
-    return jnp.exp(0.8 * sometimes(0.5, draws[6]) * swell)
+def _spoken(key: PRNGKeyArray, message: Message, t: Time) -> Baseband:
+    """Half of the messages swell and fade, and half glide in pitch, as speech does."""
+    draws = jax.random.uniform(key, (8,))
+    rates = between(0.002, 0.03, draws[:3])
+    waves = cos_turns(rates[:, None] * t + draws[3:6, None])
+    glide = 0.15 * sometimes(0.5, draws[7]) * waves[0] / (2 * jnp.pi * rates[0])
+    return message.analytic(t + glide) * jnp.exp(0.8 * sometimes(0.5, draws[6]) * waves.sum(axis=0))
 
 
 def _analogue(name: str) -> Law:
@@ -120,11 +126,11 @@ def _analogue(name: str) -> Law:
         band = {"am_dsb": 1.0, "am_ssb": 0.5, "fm": 4 * deviation + 0.7}[name]
         count = _symbol_count(room, size) / 0.5 if name == "am_ssb" else _symbol_count(room / band, size)
         t = progress * count
-        audio = _message(message_key, 5 if name == "am_ssb" else 1).analytic(t) * _syllables(swell_key, t)
+        audio = _spoken(swell_key, _message(message_key, 5 if name == "am_ssb" else 1), t)
         if name == "am_ssb":
             return audio * phasor(-t / 4), band * count
         if name == "am_dsb":
-            return 1 + (0.35 + 0.65 * strength) * audio.real / jnp.abs(audio.real).max() + 0j, band * count
+            return 1 + (0.3 + 0.7 * strength) * audio.real / jnp.abs(audio.real).max() + 0j, band * count
         frequency = deviation * audio.real * jax.lax.rsqrt(jnp.mean(audio.real**2))
         return phasor(jnp.cumsum(frequency) * (t[1] - t[0])), band * count
 
@@ -152,5 +158,5 @@ BURST_LAWS: dict[str, Law] = {
     **{name: _linear(name) for name in CONSTELLATIONS},
     **{name: _fsk(name) for name in FSK_TONES},
     **{name: _analogue(name) for name in ("am_dsb", "am_ssb", "fm")},
-    "unknown": _unknown,
+    UNKNOWN: _unknown,
 }

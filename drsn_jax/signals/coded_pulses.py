@@ -79,7 +79,7 @@ def _barker(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband,
 
 def _barker_lfm(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
     code, spread = _barker(key, progress, room)
-    product = between(24, jnp.minimum(room, 600), _draws(key, 3)[2])
+    product = between(20, room, _draws(key, 3)[2])
     return code * phasor(codes.t4(progress, product)), product + spread / 2
 
 
@@ -94,7 +94,7 @@ def _polyphase(code: Callable[..., Array], orders: Sequence[int], exponent: int)
 
 def _quantised(turns: Time, draws: Float[Array, " 3"]) -> Baseband:
     """Mostly with two phase states. Half of the transmitters do not start on the edge of a state."""
-    states, rounding = one_of([2] * 8 + [3, 4], draws[0]), one_of([0, 0, 1, 1, 2, 3], draws[1])
+    states, rounding = one_of([2] * 15 + [3, 3, 4, 4, 6], draws[0]), one_of([0, 0, 1, 1, 2, 3], draws[1])
     return phasor(
         codes.quantised(turns + sometimes(0.5, draws[2]) * jnp.where(rounding == 1, 0.1, 1), states, rounding)
     )

@@ -78,7 +78,7 @@ def _through_the_air(key: PRNGKeyArray, signal: Baseband, samples: Array, bandwi
 def record(key: PRNGKeyArray, arrival: Arrival) -> Baseband:
     """All that comes after the noise, which `arrival.signal` now holds. A real recording has no imaginary part."""
     offset_key, key = jax.random.split(key)
-    cutoff, shift, gain, skew, spur, spur_place, offset, offset_turns, scale, bits = jax.random.uniform(key, (10,))
+    cutoff, shift, gain, skew, spur, spur_place, scale, bits = jax.random.uniform(key, (8,))
     signal, recorded, carrier, bandwidth, is_real, is_empty = arrival
     index, length = jnp.arange(len(signal)), recorded.sum()
 
@@ -94,13 +94,26 @@ def record(key: PRNGKeyArray, arrival: Arrival) -> Baseband:
         is_real, 2**0.5 * signal.real, receiver.iq_imbalance(signal, 1.6 * (gain - 0.5), (skew - 0.5) / 50)
     )
 
-    # With no signal to set the gain by, the offset may tower over the noise. It creeps as well.
-    strength = jnp.where(
-        is_empty, between(0.01, 60, sometimes(0.7, offset)), between(0.003, 0.5, sometimes(0.6, offset))
-    )
-    creep = jnp.cumsum(jax.random.normal(offset_key, signal.shape, signal.dtype)) * 0.06 * shift**2 / jnp.sqrt(length)
-    signal += level * strength * (phasor(offset_turns) + creep)
+    signal += level * _offset(offset_key, len(signal), length, is_empty)
     signal = unit_power(jnp.where(is_real, signal.real, signal), recorded)
     full_scale = between(1.5, 12, scale) * jnp.where(is_real, 1.3, 1)
-    signal = receiver.digitised(signal, full_scale, jnp.floor(7 + 8 * bits))
+    signal = receiver.digitised(signal, full_scale, jnp.floor(between(5, 15, jnp.sqrt(bits))))
     return jnp.where(is_real, signal.real, signal) * recorded
+
+
+def _offset(key: PRNGKeyArray, size: int, length: Array, is_empty: Array) -> Baseband:
+    """A DC offset that creeps, flickers or jumps. With no signal to set the gain by, it may tower over the noise."""
+    walk_key, key = jax.random.split(key)
+    steady, turns, unsteady, jumpy, memory = jax.random.uniform(key, (5,))
+    steps = jax.random.normal(walk_key, (size,), jnp.complex64)
+    steps *= jnp.where(jumpy < 0.3, power(steps) ** 4, 1)
+    frequency = jnp.fft.fftfreq(size)
+    walk = jnp.fft.ifft(jnp.fft.fft(steps) * jnp.reciprocal(between(0.2, 4, memory) / length + 1j * frequency))
+    inside = jnp.arange(size) < length
+    creep = unit_power(walk - walk.mean(where=inside), inside)
+    most_steady, most_unsteady = jnp.where(is_empty, 60, 0.5), jnp.where(is_empty, 2, 0.1)
+    strengths = (
+        between(0.003, most_steady, sometimes(0.6, steady)),
+        between(0.01, most_unsteady, sometimes(0.5, unsteady) ** 0.5),
+    )
+    return strengths[0] * phasor(turns) + strengths[1] * (unsteady > 0.5) * creep

@@ -110,7 +110,8 @@ def validate(recipe: Recipe, variables: Variables, batches: Batches) -> Totals:
     def score(batch: Batches) -> Totals:
         return _score(jnp.asarray(recipe.network.apply(variables, batch.inputs)), batch.labels)
 
-    return sum_over_shards(jax.tree.map(jnp.sum, jax.lax.map(score, batches)))
+    with jax.default_matmul_precision("float32"):
+        return sum_over_shards(jax.tree.map(jnp.sum, jax.lax.map(score, batches)))
 
 
 def _score(logits: Float[Array, "batch classes"], labels: Int[Array, " batch"]) -> Totals:

@@ -21,6 +21,7 @@ _BLOCK = 16  # Samples that share a limit on spikes.
 _FLOOR_BANDS = 32
 _CLEAR_SIGMAS = 3.7
 _LINE_WEIGHT = 0.02
+_MOST_RISE = 8  # Over the mean power, so that one peak does not pass for the whole signal.
 
 Scalar = Float[Array, ""]
 Spectrum = Float[Array, " bin"]
@@ -35,6 +36,7 @@ class Focus(NamedTuple):
         width: Of the band, in cycles per sample.
         step: Between a view's samples. It stretches the signal to one view, unless that would cut into the band.
         offset_share: How much of the row's power is its mean.
+        varies: Whether the row is anything but a constant.
     """
 
     wide: Baseband
@@ -44,6 +46,7 @@ class Focus(NamedTuple):
     width: Scalar
     step: Scalar
     offset_share: Scalar
+    varies: Bool[Array, ""]
 
     @property
     def windows(self) -> Scalar:
@@ -56,6 +59,7 @@ def focus(row: Baseband) -> Focus:
     index, is_real = jnp.arange(len(row)), ~row.imag.any()
     count = jnp.where(row != 0, index + 1, 1).max()
     inside = index < count
+    varies = (row != row[0]).any(where=inside)
     row = _without_spikes(row - jnp.where(is_real, row.mean(where=inside), 0) * inside, inside, is_real)
     mean = row.mean(where=inside)
     varying = jnp.fft.fft((row - mean) * inside)
@@ -69,7 +73,8 @@ def focus(row: Baseband) -> Focus:
     start, length = _extent(power(narrow), inside)
     step = jnp.minimum(length / WINDOW, jnp.maximum(1 / (OVERSAMPLING * width), 0.8))
     wide = jnp.fft.ifft(spectrum * band_gain(frequency, 0.9 / step))
-    return Focus(wide, narrow, start, length, width, step, power(mean) / (power(row).mean(where=inside) + 1e-30))
+    offset_share = power(mean) / (power(row).mean(where=inside) + 1e-30)
+    return Focus(wide, narrow, start, length, width, step, offset_share, varies)
 
 
 def _without_spikes(row: Baseband, inside: Bool[Array, " time"], is_real: Array) -> Baseband:
@@ -124,11 +129,17 @@ def _mean_quantile(count: Array, sigmas: float) -> Scalar:
 def _extent(squares: Float[Array, " time"], inside: Bool[Array, " time"]) -> tuple[Scalar, Scalar]:
     """The stretch that best stands above a third of the signal's own power, with a little on each side."""
     squares = squares * inside / (squares.mean(where=inside) + 1e-30)
+    squares = jnp.minimum(squares, _MOST_RISE)
     level = jnp.sum(squares**2) / (3 * squares.sum() + 1e-30) + 1e-30
     total = jnp.cumsum(jnp.where(inside, jnp.minimum(squares / level, 3) - 1, -1))
     last = jnp.argmax(total - jnp.minimum(jax.lax.cummin(total), 0))
     before = jnp.where(jnp.arange(len(total)) <= last, total, jnp.inf)
     first = jnp.where(before.min() < 0, before.argmin() + 1, 0)
+    # A signal with long pauses is more than its best stretch: it reaches as far as its strong samples do.
+    strong = jnp.cumsum(jnp.maximum(squares - 2 * level, 0))
+    has_pauses = strong[last] - strong[first] < 0.6 * strong[-1]
+    first = jnp.where(has_pauses, jnp.minimum(first, jnp.sum(strong < 0.01 * strong[-1])), first)
+    last = jnp.where(has_pauses, jnp.maximum(last, jnp.sum(strong < 0.99 * strong[-1])), last)
     count = inside.sum()
     # A signal that fills most of its row is taken whole, since a pause near an end may be part of it.
     is_whole = last - first > 0.8 * count

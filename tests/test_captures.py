@@ -1,0 +1,71 @@
+import jax
+import numpy as np
+import pytest
+import scipy.ndimage
+import scipy.signal
+
+import drsn_jax as drsn
+from drsn_jax.datasets.synthetic import draw_grid
+from drsn_jax.signals import link, modulators
+from drsn_jax.signals.captures import LAWS
+from drsn_jax.signals.family import draw_class
+
+T = np.arange(-96, 97, dtype="float32") / 16
+
+
+@pytest.mark.parametrize("name", [name for name in LAWS if name != "unknown"])
+def test_every_class_is_there_within_its_stated_band(name, key):
+    signals, truth = jax.device_get(draw_class(key, drsn.Captures(length=1024), name, 48))
+    np.testing.assert_allclose(np.sum(np.abs(signals) ** 2, axis=1), truth["samples"], rtol=1e-4)
+    assert not (signals * (np.arange(1024) >= truth["samples"][:, None])).any()
+    spectra, away = np.abs(np.fft.fft(signals)) ** 2, np.abs(np.fft.fftfreq(1024))
+    inside = (spectra * (away <= 0.6 * truth["bandwidth_cycles"][:, None])).sum(axis=1) / spectra.sum(axis=1)
+    assert inside.min() > 0.7
+    assert truth["bandwidth_cycles"].max() < 0.9
+    assert 0 < truth["reversed"].mean() < 1
+
+
+def test_two_root_raised_cosines_make_a_raised_cosine():
+    root = np.asarray(modulators.root_raised_cosine(T, 0.5))
+    np.testing.assert_allclose(modulators.raised_cosine(T, 0.5), np.convolve(root, root, "same") / 16, atol=3e-3)
+
+
+@pytest.mark.parametrize("bandwidth_time", [0.3, 1.0])
+def test_gaussian_shaping_equals_a_gaussian_filter(bandwidth_time):
+    tones, t = np.random.default_rng(0).choice([-0.25, 0.25], 40).astype("float32"), (np.arange(2560) + 0.5) / 64 - 0.5
+    sigma = 64 * np.sqrt(np.log(2)) / (2 * np.pi * bandwidth_time)
+    frequency = scipy.ndimage.gaussian_filter1d(np.repeat(tones, 64), sigma, truncate=6)
+    turns = np.unwrap(np.float64(modulators.gaussian_fsk_turns(tones, np.float32(t), bandwidth_time)), period=1)
+    np.testing.assert_allclose(np.gradient(turns, t)[200:-200], frequency[200:-200], atol=2e-3)
+    pulses = modulators.linear(tones + 0j, np.float32(t), lambda t: modulators.gaussian_pulse(t, bandwidth_time))
+    np.testing.assert_allclose(pulses.real[400:-400], frequency[400:-400], atol=2e-3)
+
+
+def test_a_link_keeps_the_power_and_tunes_inside_the_band(key):
+    clean = np.complex64(scipy.signal.chirp(np.arange(2048), -0.05, 500, 0.05, complex=True) * (np.arange(2048) < 500))
+    sent = jax.jit(jax.vmap(lambda key: link.arrive(key, jax.numpy.asarray(clean), 500.0, 0.1)))(
+        jax.random.split(key, 200)
+    )
+    spectra = np.abs(np.fft.fft(sent.signal)) ** 2
+    np.testing.assert_allclose(spectra.sum(axis=1) / 2048 / 500, 1, atol=0.12)
+    near = np.abs((np.fft.fftfreq(2048) - sent.carrier[:, None] + 0.5) % 1 - 0.5) < 0.06
+    assert ((spectra * near).sum(axis=1) / spectra.sum(axis=1)).min() > 0.95
+    assert (sent.recorded.sum(axis=1).min() < 500, sent.recorded.sum(axis=1).max() > 1500) == (True, True)
+    assert 0.2 < sent.is_real.mean() < 0.5
+
+
+@pytest.mark.parametrize("noise", ["gaussian", "cauchy", "laplacian+poisson"])
+def test_noise_on_some_samples_has_the_snr_there(noise, key):
+    marked = np.arange(1000) < np.array([[200], [900]])
+    added = drsn.add_noise(key, marked + 0j, noise, 3, signal_power=1.0, where=marked) - marked
+    assert not added[~marked].any()
+    np.testing.assert_allclose(np.mean(np.abs(added) ** 2, axis=1, where=marked), 10**-0.3, rtol=1e-4)
+
+
+def test_received_tones_have_the_snr_asked_for(key):
+    """Filters and loose cuts move single rows, so the median of the rows that fill their length is what is held."""
+    family = drsn.Captures(shortest=1024, length=1024, classes=("cw",))
+    rows = np.asarray(draw_grid(key, family, ("gaussian",), np.zeros(1), 100).signals)
+    spectra = np.sort(np.abs(np.fft.fft(rows, 8192)) ** 2) / 1024**2
+    share = spectra[:, -1] * np.where(rows.imag.any(axis=1), 1, 2) / np.mean(np.abs(rows) ** 2, axis=1)
+    assert np.median(share) == pytest.approx(0.5, abs=0.04)
