@@ -149,14 +149,18 @@ def _costas(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband,
 
 
 def _frequency_coding(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
-    """More hops than tones, so a tone repeats and it is never a Costas code. Two hops in a row differ somewhere."""
+    """Half of the codes change tone at every hop. None has each of its tones just once, as a Costas code does."""
     tone_key, key = jax.random.split(key)
-    draws = _draws(key, 7)
-    tone_count = up_to((2, 2, 2, 3, 4, 4, 5, 6, 7, 8), room / MOST_HOPS, draws[0])
-    count = tone_count + 1 + jnp.floor(jnp.sqrt(draws[1]) * (MOST_HOPS - tone_count)).astype(int)
-    tones, change = jax.random.randint(tone_key, (MOST_HOPS,), 0, tone_count), (draws[2] * (count - 1)).astype(int)
-    other = (tones[change] + 1 + tones[change + 1] % (tone_count - 1)) % tone_count
-    return _hopping(progress, jnp.where(jnp.arange(MOST_HOPS) == change + 1, other, tones), count, room, draws[3:])
+    draws, hop = _draws(key, 8), jnp.arange(MOST_HOPS)
+    count = one_of(range(4, MOST_HOPS + 1), draws[0] ** 0.7)
+    tone_count = up_to((2, 2, 3, 4, 5, 6, 7, 8), room / count, draws[1])
+    must_change = (draws[2] < 0.5) | (hop == 1 + (draws[3] * (count - 1)).astype(int))
+    tones = (
+        jnp.cumsum(must_change + (_draws(tone_key, MOST_HOPS) * (tone_count - must_change)).astype(int)) % tone_count
+    )
+    tones -= tones.min(where=hop < count, initial=MOST_HOPS)
+    is_permutation = jnp.sum(1 << tones, where=hop < count) == (1 << count) - 1
+    return _hopping(progress, jnp.where(is_permutation & (hop == count - 1), tones[0], tones), count, room, draws[4:])
 
 
 def _frequency_diversity(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:

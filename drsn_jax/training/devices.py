@@ -25,8 +25,13 @@ Tree = TypeVar("Tree")
 _BY_RUN = PartitionSpec("run")
 _BY_BATCH = PartitionSpec("run", None, BATCH_AXIS)
 
-# Tuning hundreds of small GPU kernels takes minutes, and its choices, and so the rounding, differ from run to run.
-GPU_OPTIONS = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
+GPU_OPTIONS = {
+    # Tuning hundreds of small kernels takes minutes, and its choices, and so the rounding, differ from run to run.
+    "xla_gpu_autotune_level": 0,
+    "xla_gpu_enable_triton_gemm": False,
+    # This would hand cuBLAS slices of the flat weights in place, which are not aligned as it needs.
+    "xla_gpu_enable_dynamic_slice_fusion": False,
+}
 
 
 class CompiledTrainer:
