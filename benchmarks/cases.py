@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from benchmarks.twins import in_numpy
+from drsn_jax.threads import core_count
 
 if TYPE_CHECKING:
     from drsn_jax.classifier import Classifier
@@ -14,6 +15,11 @@ if TYPE_CHECKING:
 Work = Callable[[], object]
 
 SWEEP_SNR_DB = np.arange(-8, 5, 2)
+
+
+# The time steps, channels and classes of each network that is timed by its steps alone.
+NETWORK_SHAPES = {"cnn": (100, 2, 11), "filter_bank": (512, 1, 7), "views": (128, 148, 29)}
+STEPS = 10
 
 
 def _paper_split() -> tuple[tuple[np.ndarray, ...], ...]:
@@ -49,11 +55,56 @@ def our_epoch(config: str, *, as_command: bool = True, runs: int = 1, devices: i
     return train_epochs(plans[0].recipe, [Run(plan.train_key, plan.feed, plan.start()) for plan in plans]).__next__
 
 
-def torch_epoch(*, compiled: bool, threads: int) -> Work:
+def torch_epoch(*, compiled: bool, threads: int = 0) -> Work:
     from benchmarks.twins import in_torch
 
-    in_torch.torch.set_num_threads(threads)
-    return in_torch.epoch(*_paper_split(), compiled)
+    in_torch.torch.set_num_threads(threads or core_count())
+    return in_torch.epoch("backbone", *((x[:, None], labels) for x, labels in _paper_split()), compiled)
+
+
+def epoch_arithmetic() -> Work:
+    """As many multiplications as the convolutions of the paper's epoch have, in large products on every core."""
+    units = [(4, 4, 128)] * 4 + [(4, 8, 64)] + [(8, 8, 64)] * 3 + [(8, 16, 32)] + [(16, 16, 32)] * 3
+    forward = 3 * 4 * 256 + sum(3 * (inputs + features) * features * steps for inputs, features, steps in units)
+    size = round((forward * (3 * 91 * 128 + 2940)) ** (1 / 3))  # A gradient costs two more products.
+    return functools.partial(np.matmul, _rows(size, size), _rows(size, size))
+
+
+def _random_batches(network: str) -> tuple[np.ndarray, np.ndarray]:
+    length, channels, classes = NETWORK_SHAPES[network]
+    return _rows(STEPS * 128 * channels, length).reshape(-1, channels, length), np.arange(STEPS * 128) % classes
+
+
+def our_steps(network: str) -> Work:
+    import jax
+
+    from drsn_jax.models.catalogue import NETWORKS
+    from drsn_jax.training.devices import CompiledTrainer
+    from drsn_jax.training.optimizer import OptimizerSettings
+    from drsn_jax.training.step import Batches, Recipe, initial_state
+
+    length, channels, classes = NETWORK_SHAPES[network]
+    recipe = Recipe(NETWORKS[network](classes), OptimizerSettings(learning_rate=1e-3), 100, STEPS, 128)
+    trainer, (x, labels) = CompiledTrainer(recipe, 1, jax.devices()), _random_batches(network)
+    batches = trainer.place_batches(
+        [Batches(x.swapaxes(1, 2).reshape(STEPS, 128, length, -1), labels.reshape(STEPS, -1))]
+    )
+    state = trainer.place(
+        [initial_state(recipe, jax.random.key(0), jax.ShapeDtypeStruct((1, length, channels), "float32"))]
+    )
+
+    def steps() -> None:
+        nonlocal state
+        state, _ = jax.block_until_ready(trainer.train_steps(state, batches))
+
+    return steps
+
+
+def torch_steps(network: str, *, compiled: bool) -> Work:
+    from benchmarks.twins import in_torch
+
+    x, labels = _random_batches(network)
+    return in_torch.epoch(network, (x, labels), (x[:0], labels[:0]), compiled)
 
 
 def keras_epoch(*, xla: bool) -> Work:
@@ -68,10 +119,16 @@ def our_prediction(count: int, model: str = "") -> Work:
     return functools.partial((drsn.load_classifier(model) if model else _untrained_drsn()).predict, _rows(count))
 
 
-def torch_prediction(count: int) -> Work:
+def torch_prediction(count: int, batch: int = 256) -> Work:
     from benchmarks.twins import in_torch
 
-    return functools.partial(in_torch.predictor(min(count, 256)), _rows(count))
+    return functools.partial(in_torch.predictor(min(count, batch)), _rows(count))
+
+
+def onnx_prediction(count: int) -> Work:
+    from benchmarks.twins import in_torch
+
+    return functools.partial(in_torch.onnx_predictor(min(count, 256)), _rows(count))
 
 
 def keras_prediction(count: int) -> Work:

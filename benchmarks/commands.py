@@ -1,4 +1,4 @@
-"""Cases that time the `drsn` command from start to exit, on files made for the purpose."""
+"""Cases on files made for the purpose: reading them from Python, and the `drsn` command from start to exit."""
 
 import atexit
 import itertools
@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
+import drsn_jax as drsn
 from benchmarks.cases import Work
 from benchmarks.twins import in_numpy
 
-_SAMPLES_PER_PULSE = 2**20
+_SAMPLES_PER_PULSE = 10**6
 
 
 def _folder() -> Path:
@@ -40,15 +41,44 @@ def classify_small_recording() -> Work:
     return command("classify", path)
 
 
-def classify_large_recording(gigabytes: float, sample_type: str) -> Work:
-    """A tone of 1 µs in every million samples of noise."""
-    path, parts = _folder() / "large.raw", 2 if sample_type.startswith("c") else 1
-    block = np.random.default_rng(0).normal(0, 300, (_SAMPLES_PER_PULSE, parts))
-    block[5000:5512] += 1200 * np.cos(np.arange(512)[:, None] / 4 - np.arange(parts) * np.pi / 2)
-    stored = block.astype("<i2").tobytes()
+def on_data_set(count: int, name: str, *arguments: str) -> Work:
+    """The command `name` on a generated file of `49 * count` pulses."""
+    path = _folder() / "pulses.npz"
+    command("generate", path, "--count", count)()
+    return command(name, path, *arguments)
+
+
+def _capture(samples: int) -> Path:
+    """16-bit I/Q, with a tone of 512 samples in every million of noise."""
+    path, block = _folder() / "capture.cs16", np.random.default_rng(0).normal(0, 300, (_SAMPLES_PER_PULSE, 2))
+    block[5000:5512] += 1200 * np.cos(np.arange(512)[:, None] / 4 - np.arange(2) * np.pi / 2)
     with path.open("wb") as file:
-        file.writelines(itertools.repeat(stored, round(gigabytes * 1e9 / len(stored))))
-    return command("classify", path, "--sample-type", sample_type, "--sample-rate=512M", "--centre=0", "--model=radar7")
+        file.writelines(itertools.repeat(block.astype("<i2").tobytes(), samples // _SAMPLES_PER_PULSE))
+    return path
+
+
+def classify_capture(samples: int) -> Work:
+    return command("classify", _capture(samples))
+
+
+def detection(samples: int) -> Work:
+    path = _capture(samples)
+    return lambda: drsn.detect(drsn.read_recording(path))
+
+
+def raw_reading(samples: int, *, ours: bool) -> Work:
+    path = _capture(samples)
+    if ours:
+        return lambda: drsn.read_recording(path).samples
+    return lambda: (np.fromfile(path, "<i2") * np.float32(2**-15)).view(np.complex64)
+
+
+def text_reading(rows: int, *, ours: bool) -> Work:
+    path, values = _folder() / "scope.csv", np.random.default_rng(0).normal(size=(rows, 2))
+    np.savetxt(path, np.column_stack([np.arange(rows) * 1e-9, values]), "%.7e", ",", header="time,ch1,ch2", comments="")
+    return (
+        (lambda: drsn.read_recording(path).samples) if ours else (lambda: np.loadtxt(path, delimiter=",", skiprows=1))
+    )
 
 
 def train_on_large_file(gigabytes: float) -> Work:

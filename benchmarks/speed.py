@@ -1,10 +1,10 @@
-"""Time every feature beside its peers, on whatever JAX and they find: `python -m benchmarks.speed [GROUP ...]`.
+"""Time every feature beside its peers: `python -m benchmarks.speed [GROUP ...]`. On a GPU, name the group `gpu`.
 
 The peers install with `pip install -r benchmarks/requirements.txt`. Run nothing else meanwhile.
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from benchmarks import cases, commands
@@ -13,82 +13,141 @@ from benchmarks.measure import measure
 Cases = dict[str, Callable[[], cases.Work]]
 
 
-def _denoising(count: int, length: int, rule: str) -> Cases:
+def _at_sizes(title: str, sizes: Sequence[int], cases_at: Callable[[int], Cases]) -> dict[str, Cases]:
+    return {title.format(size): cases_at(size) for size in sizes}
+
+
+def _denoising(count: int, length: int) -> Cases:
     return {
-        "drsn-jax": partial(cases.our_denoising, count, length, rule),
-        "PyWavelets and NumPy": partial(cases.pywavelets_denoising, count, length, rule),
+        "Python": partial(cases.our_denoising, count, length, "heuristic"),
+        "PyWavelets and NumPy": partial(cases.pywavelets_denoising, count, length, "heuristic"),
     }
 
 
 def _prediction(count: int) -> Cases:
     return {
-        "drsn-jax": partial(cases.our_prediction, count),
+        "Python": partial(cases.our_prediction, count),
         "PyTorch, compiled": partial(cases.torch_prediction, count),
         "Keras, XLA": partial(cases.keras_prediction, count),
+        "ONNX Runtime": partial(cases.onnx_prediction, count),
     }
 
+
+def _steps(network: str) -> Cases:
+    return {
+        "Python": partial(cases.our_steps, network),
+        "PyTorch, eager": partial(cases.torch_steps, network, compiled=False),
+        "PyTorch, compiled": partial(cases.torch_steps, network, compiled=True),
+    }
+
+
+def _sweep(pulses: int) -> Cases:
+    return {
+        "Python, vmapped": partial(cases.our_sweep, pulses // 49),
+        "Python, in a loop": partial(cases.looped_sweep, pulses // 49),
+        "PyTorch, compiled, with NumPy": partial(cases.torch_sweep, pulses // 49),
+    }
+
+
+def _generation(pulses: int) -> Cases:
+    return {"Python": partial(cases.our_generation, pulses // 7), "NumPy": partial(cases.numpy_generation, pulses // 7)}
+
+
+def _reading(case: Callable[..., cases.Work]) -> Callable[[int], Cases]:
+    return lambda size: {"Python": partial(case, size, ours=True), "NumPy": partial(case, size, ours=False)}
+
+
+def _command(*arguments: object) -> Cases:
+    return {"command": partial(commands.command, *arguments)}
+
+
+def _on_pulses(*arguments: str) -> Callable[[int], Cases]:
+    return lambda pulses: {"command": partial(commands.on_data_set, pulses // 49, *arguments)}
+
+
+_EPOCH = "An epoch of the paper's DRSN, with validation"
+_FILE_SIZES = (1960, 19_600)
 
 # In each comparison, the first case is the one that the others are measured against.
 GROUPS: dict[str, dict[str, Cases]] = {
     "training": {
-        "An epoch of the paper's DRSN, with validation": {
-            "drsn-jax, command": partial(cases.our_epoch, "gaussian:paper"),
-            "drsn-jax, Python": partial(cases.our_epoch, "gaussian:paper", as_command=False),
+        _EPOCH: {
+            "as the command runs it": partial(cases.our_epoch, "gaussian:paper"),
+            "Python": partial(cases.our_epoch, "gaussian:paper", as_command=False),
             "PyTorch, eager, 1 thread": partial(cases.torch_epoch, compiled=False, threads=1),
-            "PyTorch, eager, 2 threads": partial(cases.torch_epoch, compiled=False, threads=2),
-            "PyTorch, compiled, 1 thread": partial(cases.torch_epoch, compiled=True, threads=1),
-            "PyTorch, compiled, 2 threads": partial(cases.torch_epoch, compiled=True, threads=2),
+            "PyTorch, eager": partial(cases.torch_epoch, compiled=False),
+            "PyTorch, compiled": partial(cases.torch_epoch, compiled=True),
             "Keras": partial(cases.keras_epoch, xla=False),
             "Keras, XLA": partial(cases.keras_epoch, xla=True),
-        }
-    },
-    "together": {
-        "An epoch of each of two seeds": {
-            "one per device": partial(cases.our_epoch, "gaussian:paper", runs=2, devices=2),
+            "the arithmetic alone": cases.epoch_arithmetic,
+        },
+        "The same for each of two seeds": {
+            "one on each core": partial(cases.our_epoch, "gaussian:paper", runs=2, devices=2),
             "vmap": partial(cases.our_epoch, "gaussian:paper", runs=2),
-        }
+        },
     },
-    "prediction": {"Predict 25,600 pulses": _prediction(25_600), "Predict 1 pulse": _prediction(1)},
-    "sweep": {
-        "Sweep 7 SNRs, 25,088 pulses": {
-            "drsn-jax, vmapped": partial(cases.our_sweep, 512),
-            "drsn-jax, Python loop": partial(cases.looped_sweep, 512),
-            "PyTorch, compiled, with NumPy": partial(cases.torch_sweep, 512),
-        }
+    "networks": {
+        "10 steps of 128, the wavelet paper's CNN": _steps("cnn"),
+        "10 steps of 128, radar7's network": _steps("filter_bank"),
+        "10 steps of 128, general's network": _steps("views"),
     },
-    "generation": {
-        "Generate 14,700 noisy pulses": {
-            "drsn-jax": partial(cases.our_generation, 2100),
-            "NumPy": partial(cases.numpy_generation, 2100),
-        }
-    },
-    "denoising": {
-        "Denoise 1,024 x 4,096, heuristic rule": _denoising(1024, 4096, "heuristic"),
-        "Denoise 1,024 x 4,096, fixed rule": _denoising(1024, 4096, "fixed"),
-        "Denoise 1 x 1,000,000": _denoising(1, 10**6, "heuristic"),
-        "Denoise 1 x 10,000,000": _denoising(1, 10**7, "heuristic"),
-    },
+    "prediction": _at_sizes("Predict {:,}, the paper's DRSN", (1, 2560, 25_600), _prediction)
+    | _at_sizes("Predict {:,}, radar7", (1, 25_600), lambda n: {"Python": partial(cases.our_prediction, n, "radar7")})
+    | _at_sizes(
+        "Predict {:,}, general", (1, 128, 1280), lambda n: {"Python": partial(cases.our_prediction, n, "general")}
+    ),
+    "sweep": _at_sizes("Sweep 7 SNRs, {:,} pulses", (25_088, 250_880), _sweep),
+    "generation": _at_sizes("Generate {:,} noisy pulses", (1470, 14_700), _generation),
+    "denoising": _at_sizes("Denoise {:,} x 4,096", (1024, 10_240), lambda count: _denoising(count, 4096))
+    | _at_sizes("Denoise 1 x {:,}", (10**6, 10**7), lambda length: _denoising(1, length)),
+    "reading": _at_sizes("Read {:,} samples of cs16", (10**7, 10**8), _reading(commands.raw_reading))
+    | _at_sizes("Read {:,} rows of CSV", (10**5, 10**6), _reading(commands.text_reading))
+    | _at_sizes("Detect in {:,} samples", (10**7, 10**8), lambda n: {"Python": partial(commands.detection, n)}),
     "commands": {
-        "drsn --help": {"command": partial(commands.command, "--help")},
-        "drsn classify, 7 pulses": {"command": commands.classify_small_recording},
-        "drsn train --config=smoke": {"command": partial(commands.command, "--config=smoke", "--workdir={}")},
-    },
-    "recordings": {
-        "drsn classify, 0.2 GB of cs16 (50 million samples)": {
-            "command": partial(commands.classify_large_recording, 0.2, "cs16")
-        },
-        "drsn classify, 2 GB of cs16 (500 million samples)": {
-            "command": partial(commands.classify_large_recording, 2, "cs16")
-        },
+        "drsn --help": _command("--help"),
+        "drsn classify, a recording of 7 pulses": {"command": commands.classify_small_recording},
+        **_at_sizes(
+            "drsn classify, {:,} samples",
+            (5 * 10**7, 5 * 10**8),
+            lambda n: {"command": partial(commands.classify_capture, n)},
+        ),
+        **_at_sizes(
+            "drsn classify --pulses, {:,} by radar7", _FILE_SIZES, _on_pulses("classify", "--pulses", "--model=radar7")
+        ),
+        **_at_sizes("drsn denoise, {:,} pulses", _FILE_SIZES, _on_pulses("denoise", "{}.npz", "--variable=x")),
+        **_at_sizes(
+            "drsn generate, {:,} pulses", _FILE_SIZES, lambda n: _command("generate", "{}.npz", "--count", n // 49)
+        ),
+        **_at_sizes(
+            "drsn sweep radar7, {:,} pulses",
+            _FILE_SIZES,
+            lambda n: _command("sweep", "radar7", "--noise=gaussian", "--count", n // 49),
+        ),
+        "drsn export radar7": _command("export", "radar7", "{}.stablehlo"),
+        "drsn train --config=smoke": _command("--config=smoke", "--workdir={}"),
     },
     "streaming": {"drsn train --data, an epoch on 5 GB of HDF5": {"command": partial(commands.train_on_large_file, 5)}},
+    "gpu": {
+        _EPOCH: {
+            "Python": partial(cases.our_epoch, "gaussian:paper", as_command=False),
+            "PyTorch, eager": partial(cases.torch_epoch, compiled=False),
+            "PyTorch, compiled, CUDA graphs": partial(cases.torch_epoch, compiled=True),
+        },
+        "drsn train, four noises by eight seeds": _command(
+            "--config=gaussian", "--noises=gaussian,laplacian,poisson,cauchy", "--seeds=8", "--workdir={}"
+        ),
+        "Predict 262,144, the paper's DRSN": {
+            "Python": partial(cases.our_prediction, 2**18),
+            "PyTorch, compiled": partial(cases.torch_prediction, 2**18, 2**13),
+        },
+    },
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)} (default: all)")
-    groups = parser.parse_args().groups or list(GROUPS)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)} (default: all but gpu)")
+    groups = parser.parse_args().groups or [group for group in GROUPS if group != "gpu"]
     if unknown := set(groups) - GROUPS.keys():
         parser.error(f"no group {min(unknown)}")
     print("| Work | By | Seconds | Against the first | With start-up, s | Peak MB |")

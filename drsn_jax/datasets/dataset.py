@@ -33,6 +33,7 @@ class Dataset:
         validation, test: Give the same chunks at every call.
         sample_rate_hz: None where it is unknown or does not matter.
         family: What generated the signals, if anything did.
+        repeats_one_chunk: Every epoch is the same single chunk.
     """
 
     classes: tuple[str, ...]
@@ -45,3 +46,4 @@ class Dataset:
     test: Callable[[], Iterator[Examples]]
     sample_rate_hz: float | None = None
     family: Family | None = None
+    repeats_one_chunk: bool = False

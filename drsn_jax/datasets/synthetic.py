@@ -102,15 +102,9 @@ def synthetic_dataset(
     held_out = functools.partial(_Grid, family, tuple(dict.fromkeys(noises)), tuple(snr_db))
     labels = jnp.array([family.classes.index(name) for name in weighted.classes])
 
-    def draw_training(key: PRNGKeyArray) -> Iterator[Examples]:
-        return (chunk._replace(labels=labels[chunk.labels]) if favoured else chunk for chunk in training.draw(key))
-
-    kept = functools.cache(lambda: list(draw_training(train_key)))
-
     def train(epoch_key: PRNGKeyArray) -> Iterator[Examples]:
-        if training.chunks == 1 and not fresh:
-            return iter(kept())
-        return draw_training(epoch_key if fresh else train_key)
+        chunks = training.draw(epoch_key if fresh else train_key)
+        return (chunk._replace(labels=labels[chunk.labels]) if favoured else chunk for chunk in chunks)
 
     return Dataset(
         classes=family.classes,
@@ -123,4 +117,5 @@ def synthetic_dataset(
         test=lambda: held_out(per_cell[2]).draw(test_key),
         sample_rate_hz=family.sample_rate_hz,
         family=family,
+        repeats_one_chunk=training.chunks == 1 and not fresh,
     )

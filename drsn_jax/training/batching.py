@@ -37,24 +37,37 @@ class Feed:
 
     def train(self, key: PRNGKeyArray) -> Iterator[Batches]:
         data_key, order_key = jax.random.split(key)
-        for index, chunk in enumerate(self.dataset.train(data_key)):
-            yield _shuffled(jax.random.fold_in(order_key, index), chunk, self.preparation, self.batch_size, self.pieces)
+        chunks = self._only_chunk if self.dataset.repeats_one_chunk else self._prepared_chunks(data_key)
+        for index, (inputs, labels) in enumerate(chunks):
+            yield _shuffled(jax.random.fold_in(order_key, index), inputs, labels, self.pieces)
+
+    @functools.cached_property
+    def _only_chunk(self) -> list[tuple[Array, Array]]:
+        return list(self._prepared_chunks(jax.random.key(0)))
+
+    def _prepared_chunks(self, key: PRNGKeyArray) -> Iterator[tuple[Array, Array]]:
+        for index, chunk in enumerate(self.dataset.train(key)):
+            yield _prepared(key, index, chunk.signals, self.preparation, self.batch_size), chunk.labels
 
     def validation(self) -> Iterator[Batches]:
         return (_padded(chunk, self.preparation, self.batch_size) for chunk in self.dataset.validation())
 
 
-@functools.partial(jax.jit, static_argnames=("preparation", "batch_size", "pieces"))
-def _shuffled(key: PRNGKeyArray, chunk: Examples, preparation: AnyPreparation, batch_size: int, pieces: int) -> Batches:
+@functools.partial(jax.jit, static_argnames=("preparation", "batch_size"))
+def _prepared(key: PRNGKeyArray, index: int, signals: Array, preparation: AnyPreparation, batch_size: int) -> Array:
+    batches = _in_batches(signals, batch_size)
+    keys = jax.random.split(jax.random.fold_in(key, ~index), len(batches))  # The chunks have the keys from zero up.
+    return jax.lax.map(lambda batch: preparation.for_training(*batch), (keys, batches))
+
+
+@functools.partial(jax.jit, static_argnames="pieces")
+def _shuffled(key: PRNGKeyArray, inputs: Array, labels: Array, pieces: int) -> Batches:
     """Whole batches in random order; the few rows left over change from epoch to epoch."""
-    signals = _in_batches(chunk.signals, batch_size)
-    keys = jax.random.split(jax.random.fold_in(key, 1), len(signals))
-    inputs = jax.lax.map(lambda batch: preparation.for_training(*batch), (keys, signals))
-    length, channels = inputs.shape[2:]
+    _, batch_size, length, channels = inputs.shape
     inputs = inputs[:, :, : length - length % pieces].reshape(-1, length // pieces, channels)
-    rows = len(chunk.labels) * pieces
+    rows = len(labels) * pieces
     order = jax.random.permutation(key, rows)[: rows - rows % batch_size].reshape(-1, batch_size)
-    return Batches(inputs[order], chunk.labels[order // pieces])
+    return Batches(inputs[order], labels[order // pieces])
 
 
 @functools.partial(jax.jit, static_argnames=("preparation", "batch_size"))

@@ -1,4 +1,4 @@
-"""Training in several processes, joined by `jax.distributed`. All take every step, and the first alone uses the disk."""
+"""Training in several processes, joined by `jax.distributed`. All take every step, and the first alone writes."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ def is_writer() -> bool:
 
 
 def by_writer(action: Callable[[], Tree], like: Any = None) -> Tree:
-    """Run `action` in the first process. The others get its arrays, which are shaped as `like`, or share its failure."""
+    """Run `action` in the first process. The others get its arrays, shaped as `like`, or share its failure."""
     if jax.process_count() == 1:
         return action()
     try:
