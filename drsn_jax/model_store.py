@@ -20,7 +20,7 @@ from drsn_jax.preparation import PREPARATIONS
 from drsn_jax.signals.catalogue import FAMILIES
 
 FORMAT_VERSION = 1
-DEFAULT_MODEL = "radar7"
+DEFAULT_MODEL = "general"
 SHIPPED = Path(__file__).parent / "shipped"
 
 

@@ -35,6 +35,7 @@ def test_scores_by_hand():
     again = drsn.Scores.from_json(scores.to_json())
     assert again.overall == 0.75
     np.testing.assert_array_equal(again.accuracy_by_class, [[1, np.nan], [0, 1], [np.nan, 1]])
+    np.testing.assert_allclose(again.interval_by_class[1], [[0, 0.7935], [0.2065, 1]], atol=1e-4)
 
 
 def test_temperature_undoes_overconfidence():

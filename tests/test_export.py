@@ -64,3 +64,11 @@ def test_onnx_starts_after_the_denoiser_and_says_so(onnxruntime, wavelet_model, 
     assert "denoise(x, 'db2', 2, rule='sure'" in session.get_modelmeta().custom_metadata_map["input"]
     quiet = np.asarray(drsn.wavelets.denoise(x @ [1, 1j], "db2", 2, rule="sure")).view("float32").reshape(x.shape)
     np.testing.assert_allclose(session.run(None, {"samples": quiet})[0], wavelet_model.predict(x), atol=1e-4)
+
+
+def test_onnx_of_the_general_model_takes_its_views(onnxruntime, tmp_path):
+    model, x = drsn.load_classifier("general"), pulses(3)
+    drsn.export_onnx(model, tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    probabilities = session.run(None, {"views": np.asarray(jax.jit(model.preparation)(x))})[0]
+    np.testing.assert_allclose(probabilities, model.predict(x), atol=1e-3)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import time
+import types
 
 import jax
 import numpy as np
@@ -96,6 +97,17 @@ def test_a_run_killed_twice_ends_with_the_same_weights(tiny_run, tmp_path):
     assert drsn.train("laplacian", tmp_path, overrides=TINY).metrics["resumed_from_epoch"] > 0
     assert_same_weights(tmp_path, tiny_run)
     assert not list(tmp_path.rglob(".partial-*"))
+
+
+def test_a_full_disk_gets_one_line_and_the_run_resumes(tiny_run, tmp_path, monkeypatch):
+    room = iter([10**9, 0])
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(shutil, "disk_usage", lambda path: types.SimpleNamespace(free=next(room)))
+        outcome = drsn_command(*TINY_FLAGS, "--workdir", tmp_path)
+    assert (outcome.status, "No room" in outcome.err, len(outcome.err.splitlines())) == (1, True, 1)
+    assert drsn.train("laplacian", tmp_path, overrides=TINY).metrics["resumed_from_epoch"] == 1
+    assert_same_weights(tmp_path, tiny_run)
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):

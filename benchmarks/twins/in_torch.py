@@ -80,7 +80,7 @@ def _window_cnn() -> nn.Module:
 NETWORKS: dict[str, Callable[[], nn.Module]] = {
     "backbone": drsn,
     "cnn": _window_cnn,
-    "filter_bank": lambda: _shrinkage(_Magnitudes(nn.Conv1d(1, 768, 160, 32, 48), 0, 96), [96] * 3, 1, 7),
+    "filter_bank": lambda: _shrinkage(_Magnitudes(nn.Conv1d(1, 768, 160, 32, 48, bias=False), 0, 96), [96] * 3, 1, 7),
     "views": lambda: _shrinkage(_Magnitudes(nn.Conv1d(148, 384, 3, 1, 1), 128, 128), [128, 128, 160, 224], 2, 29),
 }
 

@@ -23,7 +23,7 @@ _RECORDING_FLAGS = ("sample_type", "centre", "iq", "channel", "start", "duration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help=f"{shared.MODEL_HELP} (default: radar7)")
+    parser.add_argument("--model", help=f"{shared.MODEL_HELP} (default: general)")
     parser.add_argument("--pulses", action="store_true", help="each row of the file is one pulse, already cut")
     parser.add_argument("--classes", type=shared.names, help="choose among these only, such as lfm,nlfm")
     add_reading_arguments(parser)

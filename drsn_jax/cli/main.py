@@ -33,6 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
+    for library in ("absl", "asyncio"):  # What they log of a failure reaches us as an exception too.
+        logging.getLogger(library).setLevel(logging.CRITICAL)
     try:
         options = _parse(list(sys.argv[1:] if arguments is None else arguments))
         options.run(options)

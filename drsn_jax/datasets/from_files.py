@@ -12,11 +12,10 @@ import numpy as np
 from jaxtyping import Array, Inexact, PRNGKeyArray
 
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES, Dataset, Examples
-from drsn_jax.datasets.labelled import MAX_ROW_SAMPLES, FileSettings, LabelledSignals
+from drsn_jax.datasets.labelled import FileSettings, LabelledSignals
 from drsn_jax.datasets.labelled_arrays import read_labelled_arrays
 from drsn_jax.datasets.labelled_recordings import read_labelled_recordings
 from drsn_jax.datasets.splitting import RowNumbers, split_rows
-from drsn_jax.errors import InputError
 from drsn_jax.files.sigmf_files import SIGMF_SUFFIXES
 from drsn_jax.rows import Rows
 from drsn_jax.signals.oscillators import phasor
@@ -34,8 +33,6 @@ def dataset_from_files(key: PRNGKeyArray, settings: FileSettings, batch_size: in
     in_recordings = path.is_dir() or path.suffix.lower() in SIGMF_SUFFIXES
     data = (read_labelled_recordings if in_recordings else read_labelled_arrays)(path, settings)
     sample = data.read(0, 1)
-    if sample.size > MAX_ROW_SAMPLES:
-        raise InputError(f"Rows of {sample.size} samples exceed the limit of {MAX_ROW_SAMPLES}; cut them shorter.")
     parts = split_rows(_numpy_rng(key), data, settings.validation_share, settings.test_share)
     train_rows, validation_rows, test_rows = parts
     kind = "complex" if np.iscomplexobj(sample) else "real"

@@ -1,5 +1,6 @@
 """Naming the signals in a recording: detect, cut, prepare, classify."""
 
+import dataclasses
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +14,9 @@ from drsn_jax.model_store import DEFAULT_MODEL, load_classifier
 from drsn_jax.recordings.cutting import cut_out
 from drsn_jax.recordings.detection import Detection, detect
 from drsn_jax.recordings.fitting import model_rows, rate_ratio
+from drsn_jax.recordings.joining import joined
 from drsn_jax.recordings.pulse import Pulse, verdict
+from drsn_jax.signals.bursts import UNKNOWN
 
 Cut = tuple[Detection, list[np.ndarray]]
 
@@ -40,17 +43,29 @@ def classify(
         raise InputError(
             "classify takes a Recording; get one from read_recording(path) or Recording.of(samples, rate)."
         )
-    chosen = load_classifier(model).narrowed(classes)
-    ratio = None if chosen.preparation.takes_any_signal else rate_ratio(chosen, recording)
-    found = detect(recording, on_progress=on_progress)
-    if ratio is None:
-        cuts = zip(found, cut_out(recording, found), strict=True)
-    else:
-        cuts = ((each, list(model_rows(chosen, recording, each, ratio))) for each in found)  # type: ignore[assignment]
-    pulses = [pulse for part in _in_parts(cuts) for pulse in _named(chosen, part)]
-    if (unfit := sum(not pulse.confidence for pulse in pulses)) and chosen.family:
+    whole = load_classifier(model)
+    chosen = whole.narrowed(classes)
+    if not chosen.preparation.takes_any_signal:
+        return _by_fixed_model(recording, chosen, on_progress)
+
+    def named(model: Classifier, found: Sequence[Detection]) -> list[Pulse]:
+        return _named(model, zip(found, cut_out(recording, found), strict=True))
+
+    pulses = named(whole, detect(recording, on_progress=on_progress))
+    if UNKNOWN in whole.classes:
+        pulses = joined(recording, pulses, lambda found: named(whole, [found])[0])
+    if not classes:
+        return pulses
+    fields = [field.name for field in dataclasses.fields(Detection)]
+    return named(chosen, [Detection(**{name: getattr(pulse, name) for name in fields}) for pulse in pulses])
+
+
+def _by_fixed_model(recording: Recording, model: Classifier, on_progress: Callable[[int], None]) -> list[Pulse]:
+    ratio, found = rate_ratio(model, recording), detect(recording, on_progress=on_progress)
+    pulses = _named(model, ((each, list(model_rows(model, recording, each, ratio))) for each in found))
+    if (unfit := sum(not pulse.confidence for pulse in pulses)) and model.family:
         _log.info(
-            "%d signals are unknown, because this model knows only pulses of %g s.", unfit, chosen.family.duration_s
+            "%d signals are unknown, because this model knows only pulses of %g s.", unfit, model.family.duration_s
         )
     return pulses
 
@@ -66,9 +81,12 @@ def _in_parts(cuts: Iterator[Cut]) -> Iterator[list[Cut]]:
     yield part
 
 
-def _named(model: Classifier, cuts: Sequence[Cut]) -> Iterator[Pulse]:
-    answers = iter(model.predict_each([row for _, rows in cuts for row in rows]))
-    for found, rows in cuts:
-        windows = np.array([next(answers) for _ in rows]).reshape(-1, len(model.classes))
-        label, confidence, probabilities = verdict(model.classes, windows)
-        yield Pulse(**vars(found), label=label, confidence=confidence, probabilities=probabilities)
+def _named(model: Classifier, cuts: Iterator[Cut]) -> list[Pulse]:
+    pulses = []
+    for part in _in_parts(cuts):
+        answers = iter(model.predict_each([row for _, rows in part for row in rows]))
+        for found, rows in part:
+            windows = np.array([next(answers) for _ in rows]).reshape(-1, len(model.classes))
+            label, confidence, probabilities = verdict(model.classes, windows)
+            pulses.append(Pulse(**vars(found), label=label, confidence=confidence, probabilities=probabilities))
+    return pulses

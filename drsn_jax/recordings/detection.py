@@ -10,8 +10,12 @@ import numpy as np
 from drsn_jax.errors import InputError
 from drsn_jax.files.recording import Recording
 from drsn_jax.recordings.block_search import MARGIN, search_block
+from drsn_jax.recordings.conditioning import over_peak
+from drsn_jax.recordings.measurement import measure_band
 from drsn_jax.recordings.repetition import repetition_intervals
+from drsn_jax.recordings.scan import COARSE
 from drsn_jax.recordings.spans import Span, Step, between_steps, settled
+from drsn_jax.recordings.spectra import spectrogram
 from drsn_jax.threads import map_in_threads
 
 BLOCK_SAMPLES = 2**19
@@ -73,6 +77,16 @@ def detect(recording: Recording, *, on_progress: Callable[[int], None] = lambda 
         wide = between_steps(steps[channel], -recording.passband / 2 * recording.is_complex, recording.passband / 2)
         detections += _described(recording, channel, settled([*spans[channel], *wide]))
     return sorted(detections, key=lambda each: (each.start, each.channel))
+
+
+def measure(recording: Recording, channel: int, start: int, stop: int) -> Detection:
+    """Describe a stretch, given by its place in the file, as one signal. Its own quietest frequencies are the floor."""
+    first, last = ((each - recording.first_sample) // recording.decimation for each in (start, stop))
+    block = recording.read(first, min(last, first + BLOCK_SAMPLES))
+    samples, peak = over_peak(block[channel - recording.first_channel])
+    spectrum = spectrogram(samples, COARSE).mean(axis=0)
+    band = measure_band(samples, 0, len(samples), np.full_like(spectrum, np.quantile(spectrum, 0.1)))
+    return next(_described(recording, channel - recording.first_channel, [Span(first, last, band.scaled(peak**2))]))
 
 
 def _search(recording: Recording, start: int, stop: int) -> list[tuple[list[Span], list[Step]]]:

@@ -123,7 +123,7 @@ def _analogue(name: str) -> Law:
         message_key, swell_key, key = jax.random.split(key, 3)
         size, strength = jax.random.uniform(key, (2,))
         deviation = between(0.1, jnp.minimum(room / LEAST_SYMBOLS / 4 - 0.2, 3), strength)
-        band = {"am_dsb": 1.0, "am_ssb": 0.5, "fm": 4 * deviation + 0.7}[name]
+        band = 4 * deviation + 0.7 if name == "fm" else jnp.array(0.5 if name == "am_ssb" else 1.0)
         count = _symbol_count(room, size) / 0.5 if name == "am_ssb" else _symbol_count(room / band, size)
         t = progress * count
         audio = _spoken(swell_key, _message(message_key, 5 if name == "am_ssb" else 1), t)

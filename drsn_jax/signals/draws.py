@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike
 
 
-def one_of(options: Sequence[object] | np.ndarray, draw: Array) -> Array:
+def one_of(options: Sequence[object] | Array, draw: Array) -> Array:
     """Repeat an option to make it likelier."""
     return jnp.asarray(options)[(draw * len(options)).astype(int)]
 
@@ -20,7 +19,7 @@ def up_to(options: Sequence[float], most: ArrayLike, draw: Array) -> Array:
 
 def between(low: ArrayLike, high: ArrayLike, draw: Array) -> Array:
     """Evenly on a logarithmic scale, and never below `low`."""
-    return low * jnp.maximum(jnp.divide(high, low), 1) ** draw
+    return jnp.maximum(jnp.divide(high, low), 1) ** draw * low
 
 
 def sometimes(share: float, draw: Array) -> Array:

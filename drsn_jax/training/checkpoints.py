@@ -1,5 +1,6 @@
 """Orbax checkpoints of NumPy arrays, which any number of devices can resume from."""
 
+import errno
 import logging
 import shutil
 import zlib
@@ -18,6 +19,8 @@ from drsn_jax.training.step import TrainState
 FORMAT_VERSION = 1
 KEPT = 2
 
+_SPARE_BYTES = 2**21
+
 _log = logging.getLogger("drsn_jax")
 
 
@@ -28,10 +31,14 @@ def save_checkpoint(folder: Path, progress: Progress) -> None:
     arrays = _as_tree(progress)
     tree = {**arrays, "format_version": np.array(FORMAT_VERSION), "checksum": _checksum(arrays)}
     with written_whole(folder.resolve() / str(progress.epochs_done)) as draft:
+        full = OSError(errno.ENOSPC, "No room for a checkpoint; free some, and repeat the command to resume")
+        # Orbax meets a full disk with pages of errors from its threads, so look first.
+        if shutil.disk_usage(draft.parent).free < sum(leaf.nbytes for leaf in jax.tree.leaves(tree)) + _SPARE_BYTES:
+            raise full
         try:
             _checkpointer().save(draft, tree)
         except ValueError as error:  # How TensorStore reports a failed write.
-            raise OSError(f"Could not save a checkpoint in {folder}; check that the disk has room") from error
+            raise full from error
     for old in _newest_first(folder)[KEPT:]:
         shutil.rmtree(old)
 

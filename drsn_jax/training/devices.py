@@ -68,7 +68,7 @@ class CompiledTrainer:
 
         def unpacked(words: np.ndarray) -> Tree:
             parts = zip(np.split(words, ends[:-1]), kinds, strict=True)
-            return structure.unflatten(part.view(dtype).reshape(shape) for part, (dtype, shape) in parts)
+            return jax.tree.unflatten(structure, [part.view(dtype).reshape(shape) for part, (dtype, shape) in parts])
 
         return lambda: list(map(unpacked, np.array(packed)))
 

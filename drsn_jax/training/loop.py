@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
@@ -47,7 +48,7 @@ class _Epoch(NamedTuple):
 def fresh_progress(recipe: Recipe, key: PRNGKeyArray, feed: Feed) -> Progress:
     # It is many small operations, which compile far sooner for a CPU.
     with jax.default_device(jax.local_devices(backend="cpu")[0] if _has_cpu() else None):
-        key = jax.random.wrap_key_data(np.asarray(jax.random.key_data(key)))
+        key = jax.random.wrap_key_data(jnp.asarray(np.asarray(jax.random.key_data(key))))  # On that device too.
         return Progress.start(jax.device_get(initial_state(recipe, key, feed.input_shape)), recipe.epochs)
 
 

@@ -63,7 +63,7 @@ def make_optimizer(settings: OptimizerSettings, steps: int, params: Variables) -
     """For `params` as one flat vector, which takes a few operations where a tree takes hundreds."""
     leaves = jax.tree.leaves_with_path(params)
     is_kernel = np.repeat(
-        np.float32([path[-1].key == "kernel" for path, _ in leaves]), [leaf.size for _, leaf in leaves]
+        np.array([path[-1].key == "kernel" for path, _ in leaves], np.float32), [leaf.size for _, leaf in leaves]
     )
     return optax.chain(
         optax.add_decayed_weights(2 * settings.l2 * is_kernel),

@@ -118,7 +118,8 @@ def _clear_excess(ratio: Spectrum, cell: Scalar) -> Spectrum:
         found.append(jnp.where(clear, jnp.maximum(means - 1, 0), 0))
     totals = jnp.stack([excess.mean() for excess in found])
     chosen = jnp.argmax(totals >= 0.7 * totals.max())
-    return sum(jnp.repeat(excess * (k == chosen), len(ratio) // len(excess)) for k, excess in enumerate(found))
+    spread = [jnp.repeat(excess * (k == chosen), len(ratio) // len(excess)) for k, excess in enumerate(found)]
+    return sum(spread[1:], spread[0])
 
 
 def _mean_quantile(count: Array, sigmas: float) -> Scalar:
