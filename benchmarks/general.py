@@ -4,7 +4,6 @@ import sys
 
 import jax
 import numpy as np
-from tests import second_generator
 
 import drsn_jax as drsn
 from drsn_jax.datasets.synthetic import draw_grid
@@ -12,6 +11,7 @@ from drsn_jax.evaluation.calibration import calibration_error
 from drsn_jax.noise import PAPER_NOISES
 from drsn_jax.report.tables import Table, percent
 from drsn_jax.report.terminal import print_table
+from tests import second_generator
 
 SNR_DB = (-10, -5, 0, 5, 10, 15, 20)
 GROUPS = {"radar": (second_generator.RADAR, 0), "modulations": (second_generator.MODULATIONS, 10)}
