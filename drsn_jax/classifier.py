@@ -148,7 +148,7 @@ class Classifier(flax.struct.PyTreeNode):
         return rows
 
     def _logits_of_channels(self, x: Channels) -> Float[Array, "batch classes"]:
-        return self.preparation.logits(lambda inputs: self.inspect_prepared(inputs).logits, x)
+        return self.preparation.logits(lambda inputs: _logits_of_prepared(self, inputs), x)
 
     def _in_blocks(self, function: Callable[[Array], Array], rows: Inexact[Array, "batch time"]) -> Array:
         size = _block_rows(rows.shape[1])
@@ -161,6 +161,12 @@ class Classifier(flax.struct.PyTreeNode):
 def _block_rows(length: int) -> int:
     samples = _BLOCK_SAMPLES["cpu" if jax.default_backend() == "cpu" else "accelerator"]
     return 1 << (max(samples // length, 1).bit_length() - 1)
+
+
+@jax.jit
+def _logits_of_prepared(model: Classifier, inputs: Inputs) -> Float[Array, "batch classes"]:
+    """Under a `jit` of its own, the network is traced once for rows of every size."""
+    return model.inspect_prepared(inputs).logits
 
 
 @jax.jit

@@ -1,6 +1,5 @@
 """A continuous recording with known pulses in stationary noise."""
 
-import dataclasses
 import functools
 
 import jax
@@ -17,6 +16,7 @@ from drsn_jax.signals.channel import carrier_offset
 from drsn_jax.signals.family import Family, draw_labelled, signal_shape
 
 MAX_INTERVAL = 2**24
+CAPTURE_SAMPLES = 1024  # A regular train needs signals of one length.
 
 _SAMPLES_AT_ONCE = 2**19
 
@@ -33,7 +33,7 @@ def generate_recording(
         named = tuple(name for name in family.classes if name != UNKNOWN)
         if not named:
             raise InputError("A recording needs a class other than unknown; choose one.")
-        family = dataclasses.replace(family, shortest=family.length, classes=named)
+        family = Captures(shortest=CAPTURE_SAMPLES, length=CAPTURE_SAMPLES, classes=named)
     signal = signal_shape(family)
     interval = interval or 4 * signal.size
     if not signal.size <= interval <= MAX_INTERVAL:
