@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import flax.struct
 import jax
@@ -17,8 +17,9 @@ from drsn_jax.preparation import AnyPreparation, Channels, as_channels, row_size
 from drsn_jax.rows import Rows, as_rows
 from drsn_jax.signals.family import Family
 from drsn_jax.threads import map_in_threads
+from drsn_jax.views.focus import LONGEST_SIGNAL, SHORTEST_SIGNAL
 
-SHORTEST_SIGNAL, LONGEST_SIGNAL = 32, 2**22  # For a model that takes any signal.
+AnyRows = TypeVar("AnyRows", np.ndarray, Array)
 
 # The network sees about this many samples at once, which keeps its activations in a CPU's cache, or fills a GPU.
 _BLOCK_SAMPLES = {"cpu": 2**16, "accelerator": 2**22}
@@ -62,7 +63,7 @@ class Classifier(flax.struct.PyTreeNode):
 
     def logits(self, signals: Inexact[Array, "batch time"]) -> Float[Array, "batch classes"]:
         """Traceable and differentiable. It works in blocks, so a batch needs little more memory than its signals."""
-        return self._in_blocks(lambda rows: self._logits_of_channels(as_channels(rows)), signals)
+        return self._in_blocks(lambda rows: self._logits_of_channels(as_channels(rows)), self.checked(signals))
 
     def probabilities_of_channels(self, x: Channels) -> Float[Array, "batch classes"]:
         """The whole model in real numbers, as it is exported. A constant row gets equal probabilities."""
@@ -72,7 +73,7 @@ class Classifier(flax.struct.PyTreeNode):
     def predict(self, signals: Any) -> Float[np.ndarray, "batch classes"]:
         """Class probabilities for rows of samples, at any scale. A constant row gets equal probabilities."""
         if isinstance(signals, jax.core.Tracer):
-            return _probabilities(self, self.checked(signals))  # type: ignore[arg-type]
+            return _probabilities(self, self.checked(jnp.asarray(signals)))
         rows = self.checked(as_rows(signals))
         if self.preparation.takes_any_signal:
             return self.predict_each(rows)
@@ -87,6 +88,8 @@ class Classifier(flax.struct.PyTreeNode):
 
     def predict_each(self, signals: Sequence[np.ndarray] | Rows) -> Float[np.ndarray, "batch classes"]:
         """`predict` for a list of signals. Their lengths may differ if the model takes any signal."""
+        if any(np.ndim(signal) != 1 for signal in signals):
+            raise InputError("predict_each takes a list of signals, each with one axis; give an array to predict.")
         if len(signals) and not self.preparation.takes_any_signal:
             return self.predict(signals)
         by_size = collections.defaultdict(list)
@@ -129,13 +132,15 @@ class Classifier(flax.struct.PyTreeNode):
         chosen = tuple(dict.fromkeys(look_up(known, name.casefold(), "class") for name in classes))
         return self.with_classes(chosen).replace(family=family and dataclasses.replace(family, classes=chosen))
 
-    def checked(self, rows: Rows) -> Rows:
+    def checked(self, rows: AnyRows) -> AnyRows:
         """Return `rows` if they are of the kind that this model knows."""
+        if rows.ndim != 2:
+            raise InputError(f"This takes signals as [batch, time], not {list(rows.shape)}; reshape them.")
         if self.preparation.takes_any_signal:
             if not SHORTEST_SIGNAL <= rows.shape[1] <= LONGEST_SIGNAL:
                 raise InputError(
                     f"This model takes rows of {SHORTEST_SIGNAL} to {LONGEST_SIGNAL:,} samples, not {rows.shape[1]:,}; "
-                    "check which axis is time."
+                    "check which axis is time, and leave out --pulses for one signal in columns."
                 )
             return rows
         if rows.shape[1] != self.length:

@@ -18,7 +18,7 @@ from jaxtyping import Array, Float
 from drsn_jax.classifier import Classifier
 from drsn_jax.errors import InputError
 from drsn_jax.outputs import refuse_existing, written_whole
-from drsn_jax.preparation import Preparation, ViewPreparation, WaveletPreparation
+from drsn_jax.preparation import Preparation, ViewPreparation, WaveletPreparation, row_size
 
 _log = logging.getLogger("drsn_jax")
 
@@ -75,7 +75,8 @@ def _network_alone(model: Classifier) -> Callable[[Float[Array, "batch time ..."
 
 
 def _input_shape(model: Classifier, batch: Any) -> tuple[Any, ...]:
-    return (batch, model.length, 2) if model.is_complex else (batch, model.length)
+    length = row_size(model.length) if model.preparation.takes_any_signal else model.length
+    return (batch, length, 2) if model.is_complex else (batch, length)
 
 
 def _metadata(model: Classifier) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from conftest import drsn_command
 import drsn_jax as drsn
 from drsn_jax import classifier
 from drsn_jax.evaluation.calibration import calibration_error
+from drsn_jax.experiment.assembly import assemble
+from drsn_jax.experiment.plan import make_plan
 from drsn_jax.model_store import SHIPPED
 
 
@@ -92,6 +94,38 @@ def test_slow_keying_is_one_burst_and_a_train_of_tones_is_not():
     )
     assert [pulse.label for pulse in drsn.classify(in_noise(keyed))] == ["ook"]
     assert [pulse.label for pulse in drsn.classify(in_noise(train))] == ["cw"] * 16
+
+
+def test_a_train_of_tones_whose_lengths_alternate_is_a_radars():
+    train = np.pad(np.tile(np.repeat([1, 0, 1, 0], [200, 400, 400, 400]), 10), 1100) * 1j ** np.arange(16_200)
+    assert [pulse.label for pulse in drsn.classify(in_noise(train))] == ["cw"] * 20
+
+
+@pytest.mark.parametrize("offset", [1.5, 2.4 + 2.4j, 40j])
+def test_a_large_offset_is_no_part_of_a_pulse(model, offset):
+    pulses, truth = captures(["lfm", "frank", "costas", "qpsk"], 20, 8)
+    shifted = [x + offset * np.abs(x).max() for x in pulses if x.dtype.kind == "c"]
+    assert np.mean(labels_of(model, shifted) == truth[[x.dtype.kind == "c" for x in pulses]]) > 0.85
+
+
+def test_a_few_samples_before_zeros_and_a_wrong_shape_get_no_answer(model):
+    np.testing.assert_allclose(model.predict(np.pad(np.arange(20.0) % 3 + 1, (0, 200))), 1 / 29, rtol=1e-5)
+    for call in (model.predict_each, model.logits):
+        with pytest.raises(drsn.InputError):
+            call(np.ones(200))
+
+
+def test_fine_tuning_keeps_signals_whole_and_in_place(tmp_path, key):
+    for index, size in enumerate([300, 9000, 5000, 700] * 2):
+        (tmp_path / str(index // 4)).mkdir(exist_ok=True)
+        np.save(tmp_path / str(index // 4) / f"{index}.npy", np.arange(size) + 1.0)
+    dataset = make_plan(assemble(None, tmp_path, "general", {"batch_size": 2})[0]).feed.dataset
+    rows = np.asarray(next(dataset.train(key)).signals)
+    assert dataset.length == 9000
+    np.testing.assert_array_equal(rows, np.where(rows > 0, np.arange(9000) + 1, 0))
+    np.savez(tmp_path / "short.npz", x=np.random.default_rng(0).normal(size=(40, 16)), y=np.arange(40) % 2)
+    assert drsn_command("train", "--data", tmp_path / "short.npz", "--from=general").refused("32 samples")
+    assert drsn_command("train", "--data", tmp_path / "short.npz", "--noises=cauchy").refused("No noise is added")
 
 
 def test_a_file_that_one_wide_sweep_fills_is_one_signal():

@@ -24,8 +24,13 @@ def run(options: argparse.Namespace) -> None:
     from drsn_jax.evaluation.threshold_study import study_thresholds
     from drsn_jax.model_store import load_classifier
     from drsn_jax.report.page import render_page
+    from drsn_jax.report.terminal import progress_bar
     from drsn_jax.report.threshold_figures import threshold_blocks
 
-    studies = study_thresholds(jax.random.key(options.seed), load_classifier(options.model), options.noise)
+    model, studies = load_classifier(options.model), {}
+    with progress_bar("Noises", len(options.noise)) as advance:
+        for noise in options.noise:
+            studies[noise] = study_thresholds(jax.random.key(options.seed), model, noise)
+            advance(1, noise)
     write_text(options.out, render_page(f"The thresholds of {options.model}", threshold_blocks(studies)))
     print(f"Wrote {options.out}")

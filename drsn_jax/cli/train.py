@@ -56,6 +56,8 @@ def run(options: argparse.Namespace) -> None:
     given = {f"files.{key}": getattr(options, key) for key, _ in _FILE_FLAGS.values() if getattr(options, key)}
     if given and not options.data:
         raise InputError("Flags that describe files need --data; give it, or leave them out.")
+    if options.data and (options.noises or "noise" in options.overrides):
+        raise InputError("No noise is added to --data, so leave out --noises and --config.noise.")
     config, default_workdir = assemble(options.config, options.data, options.start_from, given | options.overrides)
     if options.seeds or options.noises:
         root = options.workdir or default_workdir.with_name(f"{default_workdir.name}-together")

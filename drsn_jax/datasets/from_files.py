@@ -28,10 +28,13 @@ _RUNS_PER_CHUNK = 256
 _log = logging.getLogger("drsn_jax")
 
 
-def dataset_from_files(key: PRNGKeyArray, settings: FileSettings, batch_size: int) -> Dataset:
+def dataset_from_files(key: PRNGKeyArray, settings: FileSettings, batch_size: int, *, whole: bool = False) -> Dataset:
+    """`whole` is for a model that finds each signal in its row. Signals are then neither cut up nor shifted."""
     path = Path(settings.path)
     in_recordings = path.is_dir() or path.suffix.lower() in SIGMF_SUFFIXES
-    data = (read_labelled_recordings if in_recordings else read_labelled_arrays)(path, settings)
+    data = (
+        read_labelled_recordings(path, settings, whole=whole) if in_recordings else read_labelled_arrays(path, settings)
+    )
     sample = data.read(0, 1)
     parts = split_rows(_numpy_rng(key), data, settings.validation_share, settings.test_share)
     train_rows, validation_rows, test_rows = parts
@@ -56,7 +59,7 @@ def dataset_from_files(key: PRNGKeyArray, settings: FileSettings, batch_size: in
         for index, rows in enumerate(np.resize(rng.permutation(runs), (chunks, chunk_rows))):
             chunk = examples(np.sort(rows))
             if settings.augment:
-                chunk = chunk._replace(signals=augmented(jax.random.fold_in(key, index), chunk.signals))
+                chunk = chunk._replace(signals=augmented(jax.random.fold_in(key, index), chunk.signals, not whole))
             yield chunk
 
     def in_order(rows: RowNumbers) -> Callable[[], Iterator[Examples]]:
@@ -76,11 +79,11 @@ def dataset_from_files(key: PRNGKeyArray, settings: FileSettings, batch_size: in
 
 
 @jax.jit
-def augmented(key: PRNGKeyArray, signals: Inexact[Array, "row time"]) -> Inexact[Array, "row time"]:
+def augmented(key: PRNGKeyArray, signals: Inexact[Array, "row time"], shift: bool = True) -> Inexact[Array, "row time"]:
     """Only what a receiver does not control: where the cut falls, and the carrier's phase."""
     shift_key, phase_key = jax.random.split(key)
     most = int(LARGEST_SHIFT * signals.shape[1])
-    shifted = jax.vmap(jnp.roll)(signals, jax.random.randint(shift_key, (len(signals),), -most, most + 1))
+    shifted = jax.vmap(jnp.roll)(signals, jax.random.randint(shift_key, (len(signals),), -most, most + 1) * shift)
     return shifted * phasor(jax.random.uniform(phase_key, (len(signals), 1))) if jnp.iscomplexobj(signals) else shifted
 
 

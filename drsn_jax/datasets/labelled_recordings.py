@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drsn_jax.datasets.labelled import FileSettings, LabelledSignals, refuse_too_large
+from drsn_jax.datasets.labelled import MAX_ROW_SAMPLES, FileSettings, LabelledSignals, refuse_too_large
 from drsn_jax.datasets.labels import encode_labels
 from drsn_jax.errors import InputError
 from drsn_jax.files.arrays import ARRAY_READERS
@@ -48,9 +48,11 @@ def data_files(folder: Path) -> list[Path]:
     return sorted(path for entry in folder.iterdir() for path in (entry, *entry.rglob("*")) if wanted(path))
 
 
-def read_labelled_recordings(path: Path, settings: FileSettings) -> LabelledSignals:
-    """Rows from one signal share a group, so that none is tested on a neighbour of what it was trained on."""
+def read_labelled_recordings(path: Path, settings: FileSettings, *, whole: bool = False) -> LabelledSignals:
+    """Rows from one signal share a group, so that none is tested on a neighbour of what it was trained on.
 
+    `whole` is for a model that will see signals whole: by default, a row is then as long as the longest signal.
+    """
     settings.refuse_unused("labels", "snr", "group", reason="recordings are labelled by folder or by annotation")
 
     @functools.lru_cache(maxsize=64)
@@ -84,8 +86,9 @@ def read_labelled_recordings(path: Path, settings: FileSettings) -> LabelledSign
         first, second = (opened(file) for file in itertools.islice(kinds.values(), 2))
         raise InputError(f"The files differ in kind or rate; convert them to one. Read {first}, and {second}.")
 
-    usual = statistics.median_high(span.stop - span.start for span in spans)
-    length = settings.length or min(usual, LONGEST_DEFAULT_ROW)
+    sizes = [span.stop - span.start for span in spans]
+    usual = min(max(sizes), MAX_ROW_SAMPLES) if whole else min(statistics.median_high(sizes), LONGEST_DEFAULT_ROW)
+    length = settings.length or usual
     refuse_too_large(sum(max((span.stop - span.start) // length, 1) for span in spans), length)
     rows = list(_rows(spans, length))
 

@@ -1,6 +1,5 @@
 """Every threshold analysis of one model, as the arrays that a page shows."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -28,21 +27,19 @@ class NoiseStudy(NamedTuple):
     example_saliency: Float[np.ndarray, " time"]
 
 
-def study_thresholds(key: PRNGKeyArray, model: Classifier, noises: Sequence[str]) -> dict[str, NoiseStudy]:
-    """Each noise's example is the first class at the highest of the usual SNRs."""
-    family, studies = family_of(model), {}
+def study_thresholds(key: PRNGKeyArray, model: Classifier, noise: str) -> NoiseStudy:
+    """The example is the first class at the highest of the usual SNRs."""
+    family = family_of(model)
     snr_db = jnp.array(family.usual_snr_db)
     per_cell = max(_SIGNALS_PER_NOISE // (len(snr_db) * len(family.classes)), 1)
-    for noise in noises:
-        profile = analysis.threshold_profile(key, model, noise=noise)
-        signals, labels, snrs = jax.device_get(draw_grid(key, family, (noise,), snr_db, per_cell))
-        row = snrs.argmax()
-        studies[noise] = NoiseStudy(
-            profile,
-            np.array([np.abs(unit).mean() for unit in analysis.threshold_gradients(model, signals, labels)]),
-            analysis.accuracy_by_threshold_scale(model, signals, labels, SCALES),
-            f"{model.classes[labels[row]]}, {snrs[row]:g} dB",
-            signals[row],
-            np.asarray(analysis.saliency(model, signals[row], labels[row : row + 1])[0]),
-        )
-    return studies
+    profile = analysis.threshold_profile(key, model, noise=noise, count=min(2 * per_cell, 32))
+    signals, labels, snrs = jax.device_get(draw_grid(key, family, (noise,), snr_db, per_cell))
+    row = snrs.argmax()
+    return NoiseStudy(
+        profile,
+        np.array([np.abs(unit).mean() for unit in analysis.threshold_gradients(model, signals, labels)]),
+        analysis.accuracy_by_threshold_scale(model, signals, labels, SCALES),
+        f"{model.classes[labels[row]]}, {snrs[row]:g} dB",
+        signals[row],
+        np.asarray(analysis.saliency(model, signals[row], labels[row : row + 1])[0]),
+    )

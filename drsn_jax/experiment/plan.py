@@ -27,6 +27,7 @@ from drsn_jax.training.loop import fresh_progress
 from drsn_jax.training.optimizer import OptimizerSettings
 from drsn_jax.training.progress import Progress
 from drsn_jax.training.step import MATMUL_PRECISIONS, Recipe
+from drsn_jax.views.focus import SHORTEST_SIGNAL
 
 # The least and the most of each setting; the most is far above real use.
 LIMITS = {
@@ -103,8 +104,12 @@ class Plan:
 def make_plan(config: ConfigDict) -> Plan:
     _check(config)
     data_key, init_key, train_key = jax.random.split(jax.random.key(config.seed), 3)
-    dataset = _dataset(data_key, config)
     preparation = specs.build(PREPARATIONS, config.preparation.to_dict(), "preparation")
+    dataset = _dataset(data_key, config, preparation.takes_any_signal)
+    if preparation.takes_any_signal and dataset.length < SHORTEST_SIGNAL:
+        raise InputError(
+            f"This model takes rows of {SHORTEST_SIGNAL} samples or more, not {dataset.length}; choose another."
+        )
     feed = Feed(dataset, preparation, config.batch_size, config.data.pieces)
     if config.data.pieces > dataset.length:
         raise InputError(f"Rows of {dataset.length} samples have no {config.data.pieces} pieces; lower data.pieces.")
@@ -128,9 +133,9 @@ def _noises(config: ConfigDict) -> tuple[str, ...]:
     return _names(config.noise) or ("",)
 
 
-def _dataset(key: PRNGKeyArray, config: ConfigDict) -> Dataset:
+def _dataset(key: PRNGKeyArray, config: ConfigDict, whole: bool) -> Dataset:
     if config.files.path:
-        return dataset_from_files(key, FileSettings(**config.files.to_dict()), config.batch_size)
+        return dataset_from_files(key, FileSettings(**config.files.to_dict()), config.batch_size, whole=whole)
     data = config.data
     return synthetic_dataset(
         key,

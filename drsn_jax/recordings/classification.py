@@ -53,7 +53,7 @@ def classify(
 
     pulses = named(whole, detect(recording, on_progress=on_progress))
     if UNKNOWN in whole.classes:
-        pulses = joined(recording, pulses, lambda found: named(whole, [found])[0])
+        pulses = joined(recording, pulses, lambda found: named(whole, [found])[0], chosen.classes)
     if not classes:
         return pulses
     fields = [field.name for field in dataclasses.fields(Detection)]

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import scipy.fft
 
-from drsn_jax.classifier import LONGEST_SIGNAL, SHORTEST_SIGNAL
 from drsn_jax.files.recording import Recording
 from drsn_jax.recordings.detection import Detection
 from drsn_jax.rows import window_starts
+from drsn_jax.views.focus import LONGEST_SIGNAL, SHORTEST_SIGNAL
 
 MARGIN_SHARE = 0.06  # Of a signal's length, on each side. A detector's edges are never exact.
 

@@ -19,21 +19,24 @@ SURE = 0.9
 LEAST_KEYED_PIECES = 10
 
 _LONGEST_PAUSE = 8  # In lengths of the longer tone beside it.
+_LONGEST_CYCLE = 8
 _LONGEST_CUT_PULSE = 2**17
 _CODED = PULSE_LAWS.keys() - {"cw"}
 _KEYED = {"ook", "ask4"}
 _TONE_LIKE = {"cw", "am_dsb", "am_ssb", "unknown"}
 
 
-def joined(recording: Recording, pulses: Sequence[Pulse], name: Callable[[Detection], Pulse]) -> list[Pulse]:
-    """`pulses`, with each group that `name` is sure is one signal replaced by that signal."""
+def joined(
+    recording: Recording, pulses: Sequence[Pulse], name: Callable[[Detection], Pulse], wanted: Sequence[str]
+) -> list[Pulse]:
+    """`pulses`, with each group that `name` is sure is one signal, of a `wanted` class, replaced by that signal."""
     kept = {id(pulse): pulse for pulse in pulses}
     for channel in range(recording.first_channel, recording.first_channel + recording.channels):
         own = [pulse for pulse in pulses if pulse.channel == channel]
         for pieces, start, stop, labels in (*_as_one_signal(recording, own), *_keyed_runs(own)):
             if all(id(piece) in kept for piece in pieces):
                 whole = name(measure(recording, channel, start, stop))
-                if whole.label in labels and whole.confidence >= SURE:
+                if whole.label in labels.intersection(wanted) and whole.confidence >= SURE:
                     for piece in pieces:
                         del kept[id(piece)]
                     kept[id(whole)] = whole
@@ -54,7 +57,7 @@ def _as_one_signal(recording: Recording, pulses: Sequence[Pulse]) -> Iterator[Ca
 
 
 def _keyed_runs(pulses: Sequence[Pulse]) -> Iterator[Candidate]:
-    """Tones on one frequency, close together. Their lengths differ, which those of a radar's train do not."""
+    """Tones on one frequency, close together. Their lengths differ, as a message's do."""
 
     def follows(one: Pulse, other: Pulse) -> bool:
         longer = max(one, other, key=lambda pulse: pulse.stop - pulse.start)
@@ -71,5 +74,12 @@ def _keyed_runs(pulses: Sequence[Pulse]) -> Iterator[Candidate]:
         least = 2 if _KEYED.intersection(labels) else LEAST_KEYED_PIECES
         if len(run) >= least and np.isin(labels, [*_TONE_LIKE, *_KEYED]).mean() > 0.7:
             short, long = np.quantile([pulse.stop - pulse.start for pulse in run], [0.15, 0.85])
-            if long > 1.5 * short:
+            if long > 1.5 * short and not _repeats(run):
                 yield run, run[0].start, run[-1].stop, _KEYED
+
+
+def _repeats(run: Sequence[Pulse]) -> bool:
+    """Whether the lengths go round in a short cycle, as a radar's do and a message's do not."""
+    sizes = np.log([pulse.stop - pulse.start for pulse in run])
+    periods = range(1, min(len(run) // 3, _LONGEST_CYCLE) + 1)
+    return any(np.mean(np.abs(sizes[period:] - sizes[:-period]) < 0.2) > 0.9 for period in periods)

@@ -66,7 +66,9 @@ def shrinkage_paper(root: Path, *, seeds: int, quick: bool) -> Iterator[Block]:
         "The best possible accuracy in Gaussian noise, %, with 95% intervals", {"Bayes classifier": limit}
     )
     yield Heading("The thresholds of the DRSN with default training in Gaussian noise")
-    yield from threshold_blocks(study_thresholds(key, ours["trained in gaussian"], PAPER_NOISES))
+    yield from threshold_blocks(
+        {noise: study_thresholds(key, ours["trained in gaussian"], noise) for noise in PAPER_NOISES}
+    )
 
 
 def _feature_maps(models: dict[str, Classifier], count: int) -> Picture:

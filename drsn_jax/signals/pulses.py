@@ -103,7 +103,7 @@ _FOLDED = {
     "lfm": Waveform(functools.partial(_folded_sweep, exponent=1), _SWEEP_RANGES),
     "nlfm": Waveform(functools.partial(_folded_sweep, exponent=2), _SWEEP_RANGES),
 }
-RADAR_CLASSES = tuple(WAVEFORMS)
+RADAR_CLASSES = ("barker", "barker_lfm", "frequency_coding", "frequency_diversity", "lfm", "nlfm", "cw")  # The paper's.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,6 +13,7 @@ from drsn_jax.signals.modulators import Baseband
 from drsn_jax.signals.oscillators import power
 from drsn_jax.signals.receiver import band_gain
 
+SHORTEST_SIGNAL, LONGEST_SIGNAL = 32, 2**22
 WINDOW = 1024  # Samples in a view.
 OVERSAMPLING = 3.0  # A view has at least so many samples for each cycle of the band.
 OCCUPIED_SHARE = 0.9
@@ -21,6 +22,7 @@ _BLOCK = 16  # Samples that share a limit on spikes.
 _FLOOR_BANDS = 32
 _CLEAR_SIGMAS = 3.7
 _LINE_WEIGHT = 0.02
+_LEAST_CYCLES = 8  # A band with fewer, in the whole row, may be the creeping of the offset itself.
 _MOST_RISE = 8  # Over the mean power, so that one peak does not pass for the whole signal.
 
 Scalar = Float[Array, ""]
@@ -36,7 +38,7 @@ class Focus(NamedTuple):
         width: Of the band, in cycles per sample.
         step: Between a view's samples. It stretches the signal to one view, unless that would cut into the band.
         offset_share: How much of the row's power is its mean.
-        varies: Whether the row is anything but a constant.
+        varies: Whether the row is neither a constant nor too short to tell.
     """
 
     wide: Baseband
@@ -59,16 +61,18 @@ def focus(row: Baseband) -> Focus:
     index, is_real = jnp.arange(len(row)), ~row.imag.any()
     count = jnp.where(row != 0, index + 1, 1).max()
     inside = index < count
-    varies = (row != row[0]).any(where=inside)
+    varies = (row != row[0]).any(where=inside) & (count >= SHORTEST_SIGNAL)
     row = _without_spikes(row - jnp.where(is_real, row.mean(where=inside), 0) * inside, inside, is_real)
     mean = row.mean(where=inside)
     varying = jnp.fft.fft((row - mean) * inside)
     frequency = jnp.fft.fftfreq(len(row))
     heard = ~is_real | (frequency > 0)
-    centre, width = _band(power(varying), heard, count)
+    centre, width, clear_power = _band(power(varying), heard, count)
 
     # The mean stays out of the search for the band, since it may be the receiver's, but it may also be the signal's.
-    spectrum = jnp.roll(jnp.fft.fft(jnp.where(is_real, row - mean, row) * inside) * heard, -centre)
+    is_offset = is_real | (_is_foreign(mean, row - mean, inside, clear_power) & (width * count > _LEAST_CYCLES))
+    row, mean = (row - mean * is_offset) * inside, mean * ~is_offset
+    spectrum = jnp.roll(jnp.fft.fft(row) * heard, -centre)
     narrow = jnp.fft.ifft(spectrum * band_gain(frequency, jnp.maximum(1.5 * width, 24 / count)))
     start, length = _extent(power(narrow), inside)
     step = jnp.minimum(length / WINDOW, jnp.maximum(1 / (OVERSAMPLING * width), 0.8))
@@ -88,8 +92,15 @@ def _without_spikes(row: Baseband, inside: Bool[Array, " time"], is_real: Array)
     return row * jax.lax.rsqrt(jnp.maximum(squares / limit, 1))
 
 
-def _band(periodogram: Spectrum, heard: Bool[Array, " bin"], count: Array) -> tuple[Array, Scalar]:
-    """The central bin, and the width in cycles per sample, of what stands above the noise. If nothing does, of all."""
+def _is_foreign(mean: Array, rest: Baseband, inside: Bool[Array, " time"], clear_power: Scalar) -> Bool[Array, ""]:
+    """Whether a large mean is no carrier of the signal. A carrier's sidebands move along it or across it, not round."""
+    rest_power = power(rest).mean(where=inside)
+    aligned = jnp.abs(jnp.mean(((rest * mean.conj()) ** 2).real, where=inside)) / (power(mean) + 1e-30)
+    return (power(mean) > 0.4 * rest_power) & (clear_power > 0.25 * rest_power) & (aligned < 0.4 * clear_power)
+
+
+def _band(periodogram: Spectrum, heard: Bool[Array, " bin"], count: Array) -> tuple[Array, Scalar, Scalar]:
+    """The central bin, width in cycles per sample and power of what stands above the noise. If nothing does, all."""
     size, bins = len(periodogram), jnp.arange(len(periodogram))
     cell = size / count  # Bins that move together.
     bands = jnp.sort(periodogram.reshape(_FLOOR_BANDS, -1).mean(axis=1))
@@ -105,7 +116,8 @@ def _band(periodogram: Spectrum, heard: Bool[Array, " bin"], count: Array) -> tu
     middle = jnp.where(power(resultant) > 0.4, jnp.angle(resultant) / (2 * jnp.pi) * size, 0).astype(int)
     shares = jnp.cumsum(jnp.roll(weights, size // 2 - middle)) / weights.sum()
     low, high = (jnp.sum(shares < 0.5 + side * OCCUPIED_SHARE / 2) for side in (-1, 1))
-    return middle + (low + high - size) // 2, jnp.maximum((high - low) / size, 2 / count)
+    clear_power = weights.mean() * floor / count
+    return middle + (low + high - size) // 2, jnp.maximum((high - low) / size, 2 / count), clear_power
 
 
 def _clear_excess(ratio: Spectrum, cell: Scalar) -> Spectrum:
