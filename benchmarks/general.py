@@ -15,7 +15,7 @@ from tests import second_generator
 
 SNR_DB = (-10, -5, 0, 5, 10, 15, 20)
 GROUPS = {"radar": (second_generator.RADAR, 0), "modulations": (second_generator.MODULATIONS, 10)}
-PER_CLASS, ROUNDS, REJECTIONS = 10, 4, 1000
+PER_CLASS, ROUNDS, REJECTIONS = 10, 3, 1000
 SEED = 20_270
 
 
@@ -44,10 +44,11 @@ def main(name: str = "general") -> None:
                 own = np.isin(np.array(model.classes)[labels], names)
                 counted = own & (snr_db >= least_db)
                 curve = [right[own & (snr_db == snr)].mean() for snr in SNR_DB]
-                error = calibration_error(probabilities[own], labels[own])
+                named = own & (probabilities.argmax(axis=1) != model.classes.index("unknown"))
+                error = calibration_error(probabilities[named], labels[named])
                 rows.append([f"{group}, {noise}", *map(percent, [*curve, right[counted].mean(), error])])
                 np.add.at(confusion, (labels[counted], probabilities[counted].argmax(axis=1)), 1)
-        header = ["classes, noise", *(f"{snr} dB" for snr in SNR_DB), "from 0 or 10 dB", "calibration error"]
+        header = ["classes, noise", *(f"{snr} dB" for snr in SNR_DB), "from 0 or 10 dB", "calibration error, if named"]
         print_table(Table(f"Accuracy on {source.__name__.replace('_', ' ')}, %", header, sorted(rows)))
         print_table(_commonest_mistakes(model.classes, confusion))
 

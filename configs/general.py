@@ -2,7 +2,7 @@
 
     drsn train --config=general
 
-It needs a GPU. `docs/general.md` is its card.
+It takes about seven minutes on an H200, and would take most of a day on a CPU. `docs/general.md` is its card.
 """
 
 from ml_collections import ConfigDict
@@ -14,7 +14,8 @@ def get_config() -> ConfigDict:
     # A repeated noise, SNR or class gets more of the training rows.
     noises = "gaussian,gaussian,gaussian,gaussian,laplacian,poisson,cauchy,gaussian+cauchy_geometric"
     config = base_config(noises, network="views", signals="captures", preparation="views")
-    config.update(epochs=40, batch_size=1024, precision="tensorfloat32", calibrate=True)
+    config.update(epochs=14, batch_size=1024, precision="tensorfloat32", calibrate=True)
+    config.unknown_log_odds = 3.0  # The least that names 99.9% of the class unknown on validation, at -10 dB.
     config.optimizer.update(schedule="cosine", learning_rate=3e-3, l2=0.0, weight_decay=0.05)
     config.data.update(fresh=True, favoured="unknown,unknown,unknown")
     config.data.update(train_per_cell=256, validation_per_cell=8, test_per_cell=40)

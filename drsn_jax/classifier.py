@@ -122,6 +122,14 @@ class Classifier(flax.struct.PyTreeNode):
         network = self.network.clone(num_classes=len(classes))
         return self.replace(network=network, variables=variables, classes=tuple(classes))
 
+    def favouring(self, name: str, log_odds: float) -> "Classifier":
+        """The model with the odds of one class multiplied by `exp(log_odds)`, as if that class were more common."""
+        look_up(dict.fromkeys(self.classes), name, "class")
+        head = self.variables["params"]["head"]
+        bias = head["bias"] + np.float32(log_odds * self.temperature) * (np.array(self.classes) == name)
+        params = {**self.variables["params"], "head": {**head, "bias": bias}}
+        return self.replace(variables={**self.variables, "params": params})
+
     def narrowed(self, classes: Sequence[str] | None) -> "Classifier":
         """The model choosing among some of its classes only. Their names may be in any letter case."""
         if not classes:

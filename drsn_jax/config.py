@@ -42,6 +42,7 @@ def base_config(
         "precision": "float32",
         "keep": "last",
         "calibrate": False,
+        "unknown_log_odds": 0.0,
         "network": group(NETWORKS, network, "network"),
         "signals": group(FAMILIES, signals, "signal family"),
         "preparation": group(PREPARATIONS, preparation, "preparation"),

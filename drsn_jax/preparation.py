@@ -122,7 +122,8 @@ class ViewPreparation:
     def for_training(self, key: PRNGKeyArray, signals: Inexact[Array, "batch time"]) -> Inputs:
         focused = _focused(as_channels(signals))
         places = jnp.clip(jax.random.uniform(key, (len(signals),), minval=-0.2, maxval=1.2), 0, 1)
-        return _views(focused, jax.vmap(whole_view)(focused), places)
+        # One degenerate row among millions must not end the run.
+        return jnp.nan_to_num(_views(focused, jax.vmap(whole_view)(focused), places), posinf=0, neginf=0)
 
     def logits(self, network: Callable[[Inputs], Logits], x: Channels) -> Logits:
         """Windows of one signal share their errors, so their evidence is averaged, not added up."""

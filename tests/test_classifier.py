@@ -42,7 +42,13 @@ def test_answers_do_not_depend_on_the_batch(model, pulses):
 
 def test_silence_gets_no_confident_label(model):
     probabilities = model.predict(np.stack([np.zeros(512), np.full(512, 0.3)]))
-    assert [verdict(model.classes, row)[:2] for row in probabilities] == [("unknown", pytest.approx(1 / 7))] * 2
+    assert [verdict(model.classes, row[None])[:2] for row in probabilities] == [("unknown", pytest.approx(1 / 7))] * 2
+
+
+def test_favouring_a_class_multiplies_its_odds(model, pulses):
+    warm = model.replace(temperature=2.0)
+    odds = warm.predict(pulses) * np.where(np.array(model.classes) == "lfm", np.exp(1.5), 1)
+    np.testing.assert_allclose(warm.favouring("lfm", 1.5).predict(pulses), odds / odds.sum(axis=1)[:, None], atol=1e-5)
 
 
 def test_narrowing_renormalises_the_chosen_classes(model, pulses):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from linen_twin import Twin, TwinUnit
 
 import drsn_jax as drsn
+from drsn_jax.models import layers
 from drsn_jax.models.layers import Conv, LayerStyle, batch_first, batch_last
 
 
@@ -44,6 +45,22 @@ def exact_products():
 def test_sizes_are_the_papers(network, total, trainable, key):
     variables = jax.eval_shape(network(num_classes=7).init, key, noise(1, 512, 1))
     assert (drsn.count_values(variables), drsn.count_values(variables["params"])) == (total, trainable)
+
+
+def test_the_sums_that_a_gpu_uses_equal_the_products(monkeypatch):
+    network, x = drsn.DRSN(7, stages=(4, 8), units_per_stage=2), noise(6, 37, 2)
+    variables = random_variables(network, x)
+
+    def loss_and_gradients():
+        return jax.jit(jax.value_and_grad(lambda v: network.apply(v, x, train=True, mutable=["batch_stats"])[0].var()))(
+            variables
+        )
+
+    results = []
+    for summed in (False, True):
+        monkeypatch.setattr(layers, "_is_summed_in_place", lambda weights, summed=summed: summed)
+        results.append(loss_and_gradients())
+    assert_close(*results)
 
 
 @pytest.mark.parametrize(

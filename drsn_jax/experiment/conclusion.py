@@ -22,6 +22,7 @@ from drsn_jax.model_store import save_classifier
 from drsn_jax.models.network import count_values
 from drsn_jax.outputs import write_json, write_text
 from drsn_jax.report.run_page import run_page
+from drsn_jax.signals.bursts import UNKNOWN
 from drsn_jax.training.progress import Progress
 
 
@@ -33,6 +34,8 @@ def conclude(
     validation = answer(model, dataset.validation())
     if plan.config.calibrate:
         model = model.replace(temperature=fit_temperature(validation.probabilities, validation.labels))
+    if plan.config.unknown_log_odds:
+        model = model.favouring(UNKNOWN, plan.config.unknown_log_odds)
     test = answer(model, dataset.test())
     scores = test.scores(model.classes)
     metrics = {

@@ -21,6 +21,7 @@ from drsn_jax.model_store import load_classifier
 from drsn_jax.models.catalogue import NETWORKS
 from drsn_jax.noise import noise_shares
 from drsn_jax.preparation import PREPARATIONS
+from drsn_jax.signals.bursts import UNKNOWN
 from drsn_jax.signals.catalogue import FAMILIES
 from drsn_jax.training.batching import Feed
 from drsn_jax.training.loop import fresh_progress
@@ -33,6 +34,7 @@ from drsn_jax.views.focus import SHORTEST_SIGNAL
 LIMITS = {
     "seed": (0, 2**32 - 1),
     "epochs": (1, 100_000),
+    "unknown_log_odds": (-20, 20),
     "batch_size": (2, 65_536),
     "data.train_per_cell": (1, 10**6),
     "data.validation_per_cell": (1, 10**5),
@@ -110,6 +112,8 @@ def make_plan(config: ConfigDict) -> Plan:
         raise InputError(
             f"This model takes rows of {SHORTEST_SIGNAL} samples or more, not {dataset.length}; choose another."
         )
+    if config.unknown_log_odds and UNKNOWN not in dataset.classes:
+        raise InputError("These data have no class unknown; set unknown_log_odds to 0.")
     feed = Feed(dataset, preparation, config.batch_size, config.data.pieces)
     if config.data.pieces > dataset.length:
         raise InputError(f"Rows of {dataset.length} samples have no {config.data.pieces} pieces; lower data.pieces.")

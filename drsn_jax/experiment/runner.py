@@ -20,6 +20,7 @@ from drsn_jax.experiment.conclusion import conclude
 from drsn_jax.experiment.monitor import monitored
 from drsn_jax.experiment.plan import Plan, make_plan
 from drsn_jax.experiment.run_folder import RunFolder
+from drsn_jax.threads import map_in_threads
 from drsn_jax.training.checkpoints import restore_checkpoint, save_checkpoint
 from drsn_jax.training.hosts import by_writer, is_writer
 from drsn_jax.training.loop import Run, train_epochs
@@ -109,6 +110,7 @@ def _train_jobs(jobs: Sequence[_Job]) -> list[Progress]:
     runs = [Run(job.plan.train_key, job.plan.feed, job.start) for job in jobs]
     # On a CPU, splitting a small batch costs more than it gives, so a group's last runs leave devices idle.
     spares_devices = len(jobs) > 1 and jax.default_backend() == "cpu" and jax.process_count() == 1
+    _compile_generators([job.plan for job in jobs])
     latest = [job.start for job in jobs]
     folders = [job.folder for job in jobs if is_writer()]
     save_at = 0.0
@@ -133,6 +135,14 @@ def _train_jobs(jobs: Sequence[_Job]) -> list[Progress]:
             save()
             raise
     return latest
+
+
+def _compile_generators(plans: Sequence[Plan]) -> None:
+    """Each noise has programs of its own. Compiled side by side, they do not hold up the first epoch one by one."""
+    by_noise = {plan.config.noise: plan for plan in plans}.values()
+    if len(by_noise) > 1:
+        splits = [split for plan in by_noise for split in (plan.feed.train(plan.train_key), plan.feed.validation())]
+        list(map_in_threads(lambda split: next(split).labels, splits))
 
 
 def _conclude_jobs(jobs: Sequence[_Job], results: Sequence[Progress], reports: bool, pool: Executor | None) -> None:

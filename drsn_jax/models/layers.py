@@ -82,7 +82,7 @@ class Conv(nn.Module):
             padded = jnp.pad(x, ((0, 0), (before, zeros - before), (0, 0)))
             return jax.lax.slice_in_dim(padded, k, k + span, self.stride, axis=1)
 
-        if self.stride > 1 or channels < self.features:
+        if self.stride > 1 or channels < self.features or _is_summed_in_place(kernel):
             taps = jnp.concatenate([tap(x, k) for k in range(self.width)])
             return mix(kernel.reshape(-1, self.features).T, taps) + _spread(bias)
         # Multiplying before shifting leaves only `x` to keep for the gradient, and both of the gradient's products
@@ -123,8 +123,15 @@ def _weights(layer: nn.Module, style: LayerStyle, shape: tuple[int, ...]) -> tup
 
 
 def mix(matrix: Float[Array, "features channel"], x: Float[Array, "channel *rest"]) -> Float[Array, "features *rest"]:
+    if _is_summed_in_place(matrix):
+        return (matrix.reshape(*matrix.shape, *[1] * (x.ndim - 1)) * x).sum(axis=1)
     # As `tensordot` or `einsum`, the gradient would copy the activations into another order, at twice the cost.
     return (matrix @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
+
+
+def _is_summed_in_place(weights: Array) -> bool:
+    """On a GPU a small product is faster as a plain sum, which joins its neighbours in one kernel."""
+    return jax.default_backend() == "gpu" and weights.size <= 3 * 16 * 16
 
 
 def _spread(values: PerChannel) -> Float[Array, "channel 1 1"]:

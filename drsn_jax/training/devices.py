@@ -31,6 +31,8 @@ GPU_OPTIONS = {
     "xla_gpu_enable_triton_gemm": False,
     # This would hand cuBLAS slices of the flat weights in place, which are not aligned as it needs.
     "xla_gpu_enable_dynamic_slice_fusion": False,
+    # Kernels that do not depend on each other, such as those of the weights' gradients, run side by side.
+    "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
 }
 
 
