@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, Inexact
 
 from drsn_jax.errors import InputError, look_up
-from drsn_jax.models.network import Inputs, Inspection, Network, Variables
+from drsn_jax.models.network import Inputs, Inspection, Network, Variables, count_values
 from drsn_jax.preparation import AnyPreparation, Channels, as_channels, row_size
 from drsn_jax.rows import Rows, as_rows
 from drsn_jax.signals.family import Family
@@ -21,9 +21,10 @@ from drsn_jax.views.focus import LONGEST_SIGNAL, SHORTEST_SIGNAL
 
 AnyRows = TypeVar("AnyRows", np.ndarray, Array)
 
-# The network sees about this many samples at once, which keeps its activations in a CPU's cache, or fills a GPU.
-_BLOCK_SAMPLES = {"cpu": 2**16, "accelerator": 2**22}
-_BLOCKS_PER_CALL = 16
+# How many samples the network sees at once. On a CPU they stay in the cache, yet are enough to repay fetching the weights.
+_CPU_BLOCK_SAMPLES = (2**14, 2**16)
+_ACCELERATOR_BLOCK_SAMPLES = 2**22
+_CALL_SAMPLES = 2**18
 
 
 def _static(**default: Any) -> Any:
@@ -77,7 +78,7 @@ class Classifier(flax.struct.PyTreeNode):
         rows = self.checked(as_rows(signals))
         if self.preparation.takes_any_signal:
             return self.predict_each(rows)
-        size = min(_block_rows(self.length) * _BLOCKS_PER_CALL, _bucket(len(rows)))
+        size = min(max(self._block_rows(self.length), _rows_in(_CALL_SAMPLES, self.length)), _bucket(len(rows)))
 
         def part(start: int) -> np.ndarray:
             return np.asarray(_probabilities(self, _filled(rows[start : start + size], size)))
@@ -98,7 +99,7 @@ class Classifier(flax.struct.PyTreeNode):
         blocks = [
             (size, count, numbers[first : first + count])
             for size, numbers in by_size.items()
-            for count in [min(_block_rows(size), 16 ** (len(numbers).bit_length() // 3))]
+            for count in [min(self._block_rows(size), 16 ** (len(numbers).bit_length() // 3))]
             for first in range(0, len(numbers), count)
         ]
 
@@ -164,15 +165,20 @@ class Classifier(flax.struct.PyTreeNode):
         return self.preparation.logits(lambda inputs: _logits_of_prepared(self, inputs), x)
 
     def _in_blocks(self, function: Callable[[Array], Array], rows: Inexact[Array, "batch time"]) -> Array:
-        size = _block_rows(rows.shape[1])
+        size = self._block_rows(rows.shape[1])
         if len(rows) <= size:
             return function(rows)
         blocks = jnp.pad(rows, ((0, -len(rows) % size), (0, 0))).reshape(-1, size, rows.shape[1])
         return jax.lax.map(function, blocks).reshape(-1, len(self.classes))[: len(rows)]
 
+    def _block_rows(self, length: int) -> int:
+        if jax.default_backend() != "cpu":
+            return _rows_in(_ACCELERATOR_BLOCK_SAMPLES, length)
+        return _rows_in(int(np.clip(count_values(self.variables), *_CPU_BLOCK_SAMPLES)), length)
 
-def _block_rows(length: int) -> int:
-    samples = _BLOCK_SAMPLES["cpu" if jax.default_backend() == "cpu" else "accelerator"]
+
+def _rows_in(samples: int, length: int) -> int:
+    """A power of two."""
     return 1 << (max(samples // length, 1).bit_length() - 1)
 
 
