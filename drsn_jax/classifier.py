@@ -21,7 +21,7 @@ from drsn_jax.views.focus import LONGEST_SIGNAL, SHORTEST_SIGNAL
 
 AnyRows = TypeVar("AnyRows", np.ndarray, Array)
 
-# How many samples the network sees at once. On a CPU they stay in the cache, yet are enough to repay fetching the weights.
+# How many samples the network sees at once. On a CPU they stay in the cache, yet repay fetching the weights.
 _CPU_BLOCK_SAMPLES = (2**14, 2**16)
 _ACCELERATOR_BLOCK_SAMPLES = 2**22
 _CALL_SAMPLES = 2**18

@@ -131,3 +131,11 @@ def test_iterative_shrinkage_solves_its_lasso():
     ).x
     ours = sparse_filter(np.float32(x), "db2", 1, [np.float32(tau)], drsn.soft_threshold, iterations=3000, shifts=2)
     np.testing.assert_allclose(ours, (padded - residual)[8:24], atol=5e-3)
+
+
+def test_a_large_batch_equals_its_rows_one_by_one():
+    x = np.random.default_rng(0).normal(size=(3, 91, 4096))
+    whole = wavelets.denoise(x, "db2", 2)
+    assert (whole.shape, whole.dtype) == (x.shape, "float32")
+    for row in ((0, 0), (1, 37), (2, 90)):
+        np.testing.assert_allclose(whole[row], wavelets.denoise(x[row], "db2", 2), atol=1e-5)

@@ -14,7 +14,7 @@ from drsn_jax.thresholds import blended_threshold, hard_threshold, soft_threshol
 from drsn_jax.wavelets.discrete import Band, checked_level, dwt_max_level, wavedec, waverec
 from drsn_jax.wavelets.packets import packet_decompose, packet_reconstruct
 from drsn_jax.wavelets.rules import noise_level, select_threshold
-from drsn_jax.wavelets.samples import Samples, as_samples
+from drsn_jax.wavelets.samples import Samples, checked
 from drsn_jax.wavelets.sparse import sparse_filter
 
 DEFAULT_LEVEL = 7
@@ -22,7 +22,8 @@ METHODS = ("levels", "packets", "sparse")
 NOISE_ESTIMATES = ("once", "per_band")
 
 _BLOCK_SAMPLES = 2**18  # So many at a time stay in a CPU's cache.
-_PIECES = 4
+_PIECE_SAMPLES = 2**19
+_ALIGNMENT = 64  # In bytes. JAX takes over memory so aligned without a copy.
 
 
 def denoise(
@@ -54,7 +55,7 @@ def denoise(
         hardness: Of the blended threshold. It may be traced too.
         iterations: Of the sparse method.
     """
-    x = as_samples(data)
+    x = checked(data)
     level = min(DEFAULT_LEVEL, max(dwt_max_level(x.shape[-1], wavelet), 1)) if level is None else level
     if checked_level(x.shape[-1], wavelet, level) < 1 or iterations < 1:
         raise InputError("Denoising needs at least one level and one iteration.")
@@ -64,15 +65,29 @@ def denoise(
     look_up(dict.fromkeys(METHODS), method, "method")
     look_up(dict.fromkeys(NOISE_ESTIMATES), noise, "noise estimate")
 
-    def denoised(rows: Samples) -> Samples:
+    def denoised(rows: Samples | np.ndarray) -> Samples:
         return _denoise(rows, strength, hardness, wavelet, level, rule, threshold, noise, method, mode, iterations)
 
-    if traced or isinstance(x, jax.core.Tracer) or x.ndim < 2 or x.size < 4 * _BLOCK_SAMPLES or len(x) < _PIECES:
+    if traced or isinstance(x, jax.core.Tracer) or x.ndim < 2 or jax.default_backend() != "cpu":
         return denoised(x)
-    # One call would share each small operation between a CPU's cores, which costs more than it gives.
-    return jnp.concatenate(
-        list(map_in_threads(lambda rows: denoised(rows).block_until_ready(), jnp.array_split(x, _PIECES)))
-    )
+    return _in_pieces(denoised, x)
+
+
+def _in_pieces(function: Callable[[Samples | np.ndarray], Samples], x: Samples | np.ndarray) -> Samples:
+    """A few rows to a call, on all cores. One large call would map fresh memory for every step, at twice the time."""
+    rows = np.asarray(x).reshape(-1, x.shape[-1])
+    size = max(_PIECE_SAMPLES // x.shape[-1], 1)
+    if len(rows) < 2 * size:
+        return function(x)
+    memory = np.empty(rows.nbytes + _ALIGNMENT, np.uint8)
+    result = memory[-memory.ctypes.data % _ALIGNMENT :][: rows.nbytes].view(rows.dtype).reshape(rows.shape)
+
+    def fill(start: int) -> None:
+        start = min(start, len(rows) - size)  # The last piece overlaps, so that all have one shape.
+        result[start : start + size] = function(rows[start : start + size])
+
+    list(map_in_threads(fill, range(0, len(rows), size)))
+    return jax.device_put(result.reshape(x.shape), may_alias=True)
 
 
 @functools.partial(jax.jit, static_argnums=range(3, 11))
