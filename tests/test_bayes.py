@@ -7,6 +7,14 @@ import drsn_jax as drsn
 from drsn_jax.signals.family import draw_class
 
 
+@pytest.fixture(autouse=True)
+def optimised():
+    """These programs run for longer than they compile."""
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
+
+
 def test_likelihoods_equal_an_average_over_the_generators_own_draws(key):
     """At -22 dB the likelihood is broad enough for plain Monte Carlo, which shares no code with the grid."""
     family, snr_db = drsn.RadarPulses(), -22.0

@@ -14,6 +14,7 @@ from test_models import assert_close
 import drsn_jax as drsn
 from drsn_jax.experiment.run_folder import RunFolder
 
+BRIEF = ["--config.epochs=2", "--config.signals.classes=lfm,cw", "--config.network.stages=4", "--config.data.snr_db=10"]
 ONE_DEVICE = {"JAX_NUM_CPU_DEVICES": "1", "JAX_PLATFORMS": "cpu", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
 
 
@@ -26,7 +27,7 @@ def start(*arguments):
 
 def on_two_hosts(workdirs):
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        flags = [f"--coordinator=127.0.0.1:{probe.getsockname()[1]}", "--processes=2"]
+        flags = [f"--coordinator=127.0.0.1:{probe.getsockname()[1]}", "--processes=2", *BRIEF]
     processes = [start(*flags, "--process-id", index, "--workdir", workdirs[index]) for index in range(2)]
     try:
         return [(*process.communicate(timeout=300), process.returncode) for process in processes]
@@ -43,12 +44,13 @@ def unfinished_copy(run, folder):
 
 
 @pytest.mark.cpu_only
-def test_two_processes_train_as_one_with_two_devices_and_only_the_first_writes(tiny_run, tmp_path):
+def test_two_processes_train_as_one_with_two_devices_and_only_the_first_writes(tmp_path):
+    assert drsn_command(*TINY_FLAGS, *BRIEF, "--workdir", tmp_path / "alone").status == 0
     (first, _, first_status), (second, errors, second_status) = on_two_hosts([tmp_path / "first", tmp_path / "second"])
     assert (first_status, second_status) == (0, 0), errors
     assert ("Test accuracy" in first, "Test accuracy" in second) == (True, False)
     assert not (tmp_path / "second").exists()
-    assert_close(*(drsn.load_classifier(run).variables for run in (tmp_path / "first", tiny_run)), 1e-6)
+    assert_close(*(drsn.load_classifier(run).variables for run in (tmp_path / "first", tmp_path / "alone")), 1e-6)
 
 
 @pytest.mark.cpu_only

@@ -3,8 +3,14 @@ import json
 from conftest import TINY_FLAGS, drsn_command
 from test_runs import assert_same_weights
 
+from drsn_jax.reproduce import shrinkage_paper, shrinkage_runs, shrinkage_tables
 
-def test_quick_mode_reports_every_table_and_figure_and_resumes(tmp_path):
+
+def test_quick_mode_reports_every_table_and_figure_and_resumes(tmp_path, monkeypatch):
+    """In one noise: each of the others takes the same path, and a minute to compile."""
+    for module in (shrinkage_paper, shrinkage_runs, shrinkage_tables):
+        monkeypatch.setattr(module, "PAPER_NOISES", ("gaussian",))
+    monkeypatch.setattr(shrinkage_paper, "NOISES", ("gaussian",))
     outcome = drsn_command("reproduce", "--quick", "--workdir", tmp_path)
     page = (tmp_path / "report.html").read_text()
     for title in [
