@@ -1,10 +1,10 @@
 """The DRSN of Zhang et al. in Laplacian noise, where they report 96.18%.
 
-    python run.py --config=configs/laplacian.py          # our training: 97.7%
+    python run.py --config=configs/laplacian.py          # our training: 97.2%
     python run.py --config=configs/laplacian.py:paper    # their literal protocol: 88.0%
 
 Scores are means over three seeds, and a run takes under three minutes on a CPU. Our training keeps the network, the
-batch of 128 and the 160 epochs. It draws fresh pulses for every epoch, starts at a rate of 0.01 instead of 0.1, drops
+batch of 128 and the 160 epochs. It draws fresh pulses for every epoch, starts at a rate of 0.005 instead of 0.1, drops
 it tenfold at epochs 120 and 150, and uses a tenth of the L2 penalty.
 """
 
@@ -14,4 +14,4 @@ from drsn_jax.config import paper_network_config
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    return paper_network_config("laplacian", variant)
+    return paper_network_config("laplacian", variant, learning_rate=0.005)
