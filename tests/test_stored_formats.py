@@ -8,23 +8,12 @@ import pytest
 from conftest import ROOT, drsn_command
 
 import drsn_jax as drsn
+from drsn_jax.config import flat_settings
 from drsn_jax.datasets.labelled import FileSettings
 from drsn_jax.datasets.labelled_arrays import read_labelled_arrays
 from drsn_jax.experiment.run_folder import RunFolder
 
 STORED = ROOT / "tests" / "stored" / "format1"
-SETTINGS = {
-    "epochs": 3,
-    "batch_size": 32,
-    "calibrate": True,
-    "network.stages": (4,),
-    "network.units_per_stage": 1,
-    "signals.classes": ("lfm", "cw"),
-    "data.snr_db": (20,),
-    "data.train_per_cell": 160,
-    "data.validation_per_cell": 8,
-    "data.test_per_cell": 8,
-}
 
 
 def test_a_model_of_format_1_gives_the_probabilities_that_it_gave():
@@ -42,7 +31,9 @@ def test_a_data_set_and_a_finished_run_of_format_1_open():
 
 def test_a_checkpoint_of_format_1_resumes_to_the_loss_that_it_reached(tmp_path):
     run = shutil.copytree(STORED / "run", tmp_path / "run", ignore=shutil.ignore_patterns("metrics.json", "model"))
-    metrics = drsn.train("laplacian", run, overrides=SETTINGS).metrics
+    settings = flat_settings(json.loads((run / "config.json").read_text()))  # Today's defaults may differ.
+    del settings["format_version"]
+    metrics = drsn.train("laplacian", run, overrides=settings).metrics
     assert metrics["resumed_from_epoch"] == 2
     np.testing.assert_allclose(metrics["history"]["loss"], [0.705686, 0.444595, 0.272830], atol=2e-3)
 
