@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, Inexact
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.models.network import Inputs, Inspection, Network, Variables, count_values
 from drsn_jax.preparation import AnyPreparation, Channels, as_channels, row_size
-from drsn_jax.rows import Rows, as_rows
+from drsn_jax.rows import Rows, as_rows, power_of_four
 from drsn_jax.signals.family import Family
 from drsn_jax.threads import map_in_threads
 from drsn_jax.views.focus import LONGEST_SIGNAL, SHORTEST_SIGNAL
@@ -78,7 +78,7 @@ class Classifier(flax.struct.PyTreeNode):
         rows = self.checked(as_rows(signals))
         if self.preparation.takes_any_signal:
             return self.predict_each(rows)
-        size = min(max(self._block_rows(self.length), _rows_in(_CALL_SAMPLES, self.length)), _bucket(len(rows)))
+        size = min(max(self._block_rows(self.length), _rows_in(_CALL_SAMPLES, self.length)), power_of_four(len(rows)))
 
         def part(start: int) -> np.ndarray:
             return np.asarray(_probabilities(self, _filled(rows[start : start + size], size)))
@@ -191,11 +191,6 @@ def _logits_of_prepared(model: Classifier, inputs: Inputs) -> Float[Array, "batc
 @jax.jit
 def _probabilities(model: Classifier, rows: Inexact[Array, "batch time"]) -> Float[Array, "batch classes"]:
     return model._in_blocks(lambda block: model.probabilities_of_channels(as_channels(block)), rows)
-
-
-def _bucket(count: int) -> int:
-    """The next power of four, so that batches of many sizes share a few compilations."""
-    return 4 ** -(-max(count - 1, 0).bit_length() // 2)
 
 
 def _filled(rows: Rows, size: int) -> Rows:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, PRNGKeyArray
 
 from drsn_jax.errors import look_up
+from drsn_jax.rows import power_of_four
 from drsn_jax.views.focus import Focus, focus
 from drsn_jax.views.view import whole_view, window_view
 from drsn_jax.wavelets import denoise
@@ -144,7 +145,7 @@ class ViewPreparation:
 
 def row_size(samples: int) -> int:
     """What `ViewPreparation` fills a row to: a power of four, so that all lengths share a few compilations."""
-    return max(4 ** -(-(samples - 1).bit_length() // 2), SMALLEST_ROW)
+    return max(power_of_four(samples), SMALLEST_ROW)
 
 
 def _focused(x: Channels) -> Focus:

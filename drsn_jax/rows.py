@@ -49,6 +49,11 @@ def window_starts(samples: int, length: int, most: int | None = None) -> list[in
     return [spare // 2] if count == 1 else [spare * index // (count - 1) for index in range(count)]
 
 
+def power_of_four(count: int) -> int:
+    """The least that is not below `count`. Sizes rounded up to one share a few compilations."""
+    return 4 ** -(-max(count - 1, 0).bit_length() // 2)
+
+
 def zero_filled(signal: np.ndarray, length: int) -> np.ndarray:
     return np.pad(signal[:length], (0, max(length - len(signal), 0)))
 
