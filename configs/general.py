@@ -2,7 +2,7 @@
 
     drsn train --config=general
 
-It takes about seven minutes on an H200, and would take most of a day on a CPU. `docs/general.md` is its card.
+It takes about seven minutes on an H200, and is not meant for a CPU. `docs/general.md` is its card.
 """
 
 from ml_collections import ConfigDict

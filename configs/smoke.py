@@ -2,7 +2,7 @@
 
 python run.py --config=configs/smoke.py
 
-It takes about 25 seconds on two cores, and scores about 79%.
+It takes under a minute on two cores, and scores about 78%.
 """
 
 from ml_collections import ConfigDict

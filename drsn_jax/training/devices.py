@@ -26,7 +26,7 @@ _BY_RUN = PartitionSpec("run")
 _BY_BATCH = PartitionSpec("run", None, BATCH_AXIS)
 
 GPU_OPTIONS = {
-    # Tuning hundreds of small kernels takes minutes, and its choices, and so the rounding, differ from run to run.
+    # Tuning hundreds of small kernels is slow, and its choices, and so the rounding, differ from run to run.
     "xla_gpu_autotune_level": 0,
     "xla_gpu_enable_triton_gemm": False,
     # This would hand cuBLAS slices of the flat weights in place, which are not aligned as it needs.

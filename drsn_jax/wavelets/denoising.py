@@ -74,7 +74,7 @@ def denoise(
 
 
 def _in_pieces(function: Callable[[Samples | np.ndarray], Samples], x: Samples | np.ndarray) -> Samples:
-    """A few rows to a call, on all cores. One large call would map fresh memory for every step, at twice the time."""
+    """A few rows to a call, on all cores. One large call would map fresh memory for every step, which is slow."""
     rows = np.asarray(x).reshape(-1, x.shape[-1])
     size = max(_PIECE_SAMPLES // x.shape[-1], 1)
     if len(rows) < 2 * size:
