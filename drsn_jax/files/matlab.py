@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from drsn_jax.files.hdf5 import open_hdf5
-from drsn_jax.files.stored import Stored, reading, refuse_oversized
+from drsn_jax.files.mat_tags import checked_size
+from drsn_jax.files.stored import MAX_LOADED_BYTES, Stored, reading, refuse_oversized
 
 # A v7.3 variable of more values than this stays in the file.
 _MOST_LOADED_VALUES = 2**22
@@ -20,7 +21,8 @@ def open_mat(path: Path) -> dict[str, Stored]:
     import scipy.io
 
     with reading(path, "a MAT file"), warnings.catch_warnings(action="ignore"):
-        if scipy.io.matlab.matfile_version(path, appendmat=False)[0] < 2:
+        if (version := scipy.io.matlab.matfile_version(path, appendmat=False)[0]) < 2:
+            refuse_oversized(8 * checked_size(path, MAX_LOADED_BYTES // 8) if version else 0, str(path))
             refuse_oversized(8 * _count_values(path), str(path))
             return dict(_flattened(pymatreader.read_mat(path)))
         stored = open_hdf5(path)

@@ -4,6 +4,7 @@ import collections
 import csv
 import itertools
 import re
+import statistics
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,10 +21,11 @@ _NO_SEPARATOR = "\x1f"
 
 
 class Layout(NamedTuple):
-    """A `separator` of None stands for spaces."""
+    """A `separator` of None stands for spaces. Most rows have `width` cells, with numbers in `columns`."""
 
     separator: str | None
     columns: tuple[int, ...] = ()
+    width: int = 0
 
     def cells(self, line: str) -> list[str]:
         line = re.sub(r"^[#%] +", "", line)  # How NumPy and MATLAB mark a header.
@@ -32,11 +34,19 @@ class Layout(NamedTuple):
         return [cell.strip() for cell in next(csv.reader([line], delimiter=self.separator, skipinitialspace=True))]
 
     def numeric(self, line: str) -> tuple[int, ...]:
-        cells = [] if line.startswith(("# ", "% ")) else self.cells(line)
+        cells = [] if is_comment(line) else self.cells(line)
         return tuple(index for index, cell in enumerate(cells) if NUMBER.fullmatch(cell))
 
     def is_data(self, line: str) -> bool:
         return set(self.columns) <= set(self.numeric(line))
+
+
+def is_comment(line: str) -> bool:
+    return line.startswith(("# ", "% "))
+
+
+def opens_quote(line: str) -> bool:
+    return line.count('"') % 2 == 1 and bool(re.search(r'(^|[,;|\s])"[^"]*$', line))
 
 
 def find_layout(path: Path, head: list[str], tail: list[str]) -> Layout:
@@ -54,7 +64,10 @@ def find_layout(path: Path, head: list[str], tail: list[str]) -> Layout:
             raise InputError(
                 f"{path} has cells such as {dressed[0]!r}; save plain numbers, with no marks between thousands."
             )
-    return layout._replace(columns=max(patterns, key=lambda columns: (patterns[columns], len(columns))))
+    columns = max(patterns, key=lambda columns: (patterns[columns], len(columns)))
+    return Layout(
+        layout.separator, columns, statistics.mode(len(layout.cells(row)) for row in rows if layout.numeric(row) == columns)
+    )
 
 
 def _grouped(cells: tuple[str, ...], layout: Layout) -> list[str]:

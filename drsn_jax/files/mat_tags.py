@@ -1,0 +1,76 @@
+"""Checking the tags of a MAT file of version 5 to 7. SciPy trusts them, and a damaged one can crash the process."""
+
+import struct
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+
+_HEADER_BYTES, _PIECE_BYTES = 128, 2**16
+_MATRIX, _COMPRESSED = 14, 15
+_BYTES_PER_VALUE = {1: 1, 2: 1, 3: 2, 4: 2, 5: 4, 6: 4, 7: 4, 9: 8, 12: 8, 13: 8, 16: 1, 17: 2, 18: 4}
+# By a matrix's class, the elements that follow its flags: a shape, a name, any indices, and values.
+_ELEMENTS = {4: 3, 5: 5} | dict.fromkeys(range(6, 16), 3)
+_CHARACTERS, _COMPLEX_FLAG = 4, 0x800
+
+_Read = Callable[[int, int], bytes]
+
+
+def checked_size(path: Path, most_values: int) -> int:
+    """How many values the file holds, counting no further than `most_values`. A bad tag raises `ValueError`."""
+    with path.open("rb") as file:
+
+        def read(position: int, count: int) -> bytes:
+            file.seek(position)
+            return file.read(count)
+
+        order = "<" if read(_HEADER_BYTES - 2, 2) == b"IM" else ">"
+        position, values = _HEADER_BYTES, 0
+        while values <= most_values and (tag := read(position, 8)):
+            kind, size = struct.unpack(f"{order}II", tag)
+            source, start = (_inflating(file), 0) if kind == _COMPRESSED else (read, position)
+            values += _values_in_variable(source, start, order, most_values)
+            position += 8 + size
+    return values
+
+
+def _values_in_variable(read: _Read, position: int, order: str, most_values: int) -> int:
+    """Matrices nest, but their tags come one after another, and SciPy reads them so."""
+    end, values, awaited = None, 0, 0
+    while (end is None or position < end or awaited) and values <= most_values:
+        tag = read(position, 8)
+        if end and not tag and not awaited:  # Octave overstates the size of short strings.
+            break
+        kind, size = struct.unpack(f"{order}II", tag)
+        if kind == _MATRIX and not awaited:
+            end = end or position + 8 + size
+            if size:
+                (flags,) = struct.unpack(f"{order}8xI4x", read(position + 8, 16))
+                awaited = _ELEMENTS.get(flags & 0xFF, 0)
+                awaited += bool(awaited and flags & _COMPLEX_FLAG and flags & 0xFF != _CHARACTERS)
+            position, values = position + (24 if size else 8), values + 1
+            continue
+        if kind >> 16:  # A small element has its size and its data inside the tag.
+            kind, size = kind & 0xFFFF, 0
+        if end is None or kind not in _BYTES_PER_VALUE:
+            raise ValueError(f"an element of type {kind} is out of place")
+        position += 8 + size + -size % 8
+        values, awaited = values + size // _BYTES_PER_VALUE[kind], max(awaited - 1, 0)
+    return values
+
+
+def _inflating(file: BinaryIO) -> _Read:
+    """Reads forwards only, and no further than it is asked to, so that an array's values are rarely inflated here."""
+    inflater, start, held = zlib.decompressobj(), 0, b""
+
+    def read(position: int, count: int) -> bytes:
+        nonlocal start, held
+        while start + len(held) < position + count and not inflater.eof:
+            packed = inflater.unconsumed_tail or file.read(_PIECE_BYTES)
+            if not (piece := inflater.decompress(packed, _PIECE_BYTES)) and not packed:
+                break
+            passed = min(position - start, len(held))
+            start, held = start + passed, held[passed:] + piece
+        return held[position - start : position - start + count]
+
+    return read
