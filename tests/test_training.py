@@ -1,4 +1,5 @@
 import dataclasses
+import re
 
 import jax
 import numpy as np
@@ -57,6 +58,28 @@ def test_runs_trained_together_equal_runs_trained_apart(device_count):
     batches = [BATCHES, BATCHES._replace(labels=BATCHES.labels[:, ::-1])]
     apart = [one_step(jax.devices()[:1], [each])[0] for each in batches]
     assert_close(one_step(jax.devices()[:device_count], batches), apart, 2e-5)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("runs", [1, 2], ids=["a split batch", "a run on each device"])
+def test_cpu_devices_never_have_to_meet_while_more_work_is_launched(runs):
+    """That can deadlock, but too rarely to test for directly."""
+    trainer, variables = CompiledTrainer(RECIPE, runs, jax.devices()), random_variables(NETWORK, BATCHES.inputs[0])
+    arguments = trainer.place([variables] * runs), trainer.place_batches([BATCHES] * runs)
+    totals = trainer.validate(*arguments)
+    trainer.fetch(totals)
+    if runs == 1:
+        assert totals.loss.is_ready()
+    else:
+        for program in trainer.validate.lower(*arguments), trainer._packed.lower(totals):
+            assert not re.search("all-gather|all-reduce|collective", program.compile().as_text())
+
+
+def test_fetching_keeps_64_bit_numbers():
+    tree = {"count": np.int64(2**40), "mean": np.array([0.1, 0.2]), "weights": np.float32([3, 4, 5])}
+    with jax.enable_x64():
+        trainer = CompiledTrainer(RECIPE, 1, jax.devices())
+        np.testing.assert_equal(trainer.fetch(trainer.place([tree]))(), [tree])
 
 
 def test_validation_ignores_padding():

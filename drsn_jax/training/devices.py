@@ -52,7 +52,11 @@ class CompiledTrainer:
         )
         self.train_steps = jit(spread(_for_each_run(functools.partial(train_steps, recipe))), donate_argnums=0)
         self.validate = jit(spread(_for_each_run(functools.partial(validate, recipe))))
-        self._packed = jit(_packed, out_shardings=NamedSharding(self._mesh, PartitionSpec()))
+        gathers = jax.process_count() > 1 and groups > 1  # One host reads its devices without that.
+        self._packed = jit(_packed, out_shardings=NamedSharding(self._mesh, PartitionSpec() if gathers else _BY_RUN))
+        # A CPU device holds a thread while it waits for the others, and so does a launch into a full queue. Together
+        # they can take every thread for good, so nothing is launched while devices have yet to meet.
+        self._runs_ahead = devices[0].platform != "cpu" or not (gathers or shards > 1)
 
     def place(self, trees: Sequence[Tree]) -> Tree:
         """Stack one tree for each run, and put it on the devices."""
@@ -64,9 +68,11 @@ class CompiledTrainer:
     def fetch(self, tree: Tree) -> Callable[[], list[Tree]]:
         """Start to undo `place`, in one transfer. The function waits for it, and `tree` may be donated meanwhile."""
         packed = self._packed(tree)
+        if not self._runs_ahead:
+            packed.block_until_ready()
         leaves, structure = jax.tree.flatten(tree)
         kinds = [(leaf.dtype, leaf.shape[1:]) for leaf in leaves]
-        ends = np.cumsum([math.prod(shape) for _, shape in kinds])
+        ends = np.cumsum([math.prod(shape) * dtype.itemsize // 4 for dtype, shape in kinds])
 
         def unpacked(words: np.ndarray) -> Tree:
             parts = zip(np.split(words, ends[:-1]), kinds, strict=True)
