@@ -176,12 +176,10 @@ def torch_sweep(count: int) -> Work:
 def our_generation(per_class: int) -> Work:
     import jax
 
-    from drsn_jax.datasets.synthetic import draw_grid
-    from drsn_jax.signals.pulses import RadarPulses
+    import drsn_jax as drsn
 
-    return lambda: jax.block_until_ready(
-        draw_grid(jax.random.key(0), RadarPulses(), ("gaussian",), np.zeros(1), per_class)
-    )
+    (clean_key, noise_key), labels = jax.random.split(jax.random.key(0)), np.arange(7 * per_class) % 7
+    return lambda: drsn.add_noise(noise_key, drsn.radar_pulses(clean_key, labels), "gaussian", 0).block_until_ready()
 
 
 def numpy_generation(per_class: int) -> Work:

@@ -1,14 +1,17 @@
 """Additive noise at a given signal-to-noise ratio. The SNR counts the whole sampled band."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Mapping
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, PRNGKeyArray
 
 from drsn_jax.errors import InputError, look_up
+from drsn_jax.pieces import by_rows, row_keys
 from drsn_jax.signals.oscillators import cos_turns, power, sin_turns, unit_power
 
 PAPER_NOISES = ("gaussian", "laplacian", "poisson", "cauchy")
@@ -106,7 +109,33 @@ def add_noise(
         signal_power: The power that the SNR refers to; by default each row's mean square. Give it for zero-filled rows.
         where: Add noise, and measure its power, on these samples only.
     """
-    signal = jnp.asarray(signal) * 1.0
+    signal = signal if isinstance(signal, np.ndarray) else jnp.asarray(signal)
+    levels = [None if level is None else jnp.asarray(level)[..., None] for level in (snr_db, signal_power)]
+    marks = None if where is None else jnp.asarray(where)
+    add = functools.partial(_add_by_row, tuple(noise_shares(kind).items()))
+    return by_rows(add, (signal, *levels, marks), key, row_samples=signal.shape[-1])
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _add_by_row(
+    shares: tuple[tuple[str, float], ...], first_row: int, rows: tuple[Array, ...], key: PRNGKeyArray
+) -> Inexact[Array, "row time"]:
+    def add(key: PRNGKeyArray, signal: Array, snr_db: Array, signal_power: Array | None, where: Array | None) -> Array:
+        return with_noise(key, signal[None] * 1.0, dict(shares), snr_db, signal_power=signal_power, where=where)[0]
+
+    return jax.vmap(add)(row_keys(key, first_row, len(rows[0])), *rows)
+
+
+def with_noise(
+    key: PRNGKeyArray,
+    signal: Inexact[Array, "*batch time"],
+    kind: str | Mapping[str, float],
+    snr_db: Float[ArrayLike, "*#batch"],
+    *,
+    signal_power: Float[ArrayLike, "*#batch"] | None = None,
+    where: Bool[Array, "*batch time"] | None = None,
+) -> Inexact[Array, "*batch time"]:
+    """`add_noise` as one draw from one key, for a chunk inside a compiled generator."""
     reference = jnp.mean(power(signal), axis=-1) if signal_power is None else jnp.asarray(signal_power)
     intensity = power(signal) / jnp.where(reference > 0, reference, 1)[..., None]
     shares = noise_shares(kind)

@@ -12,6 +12,7 @@ from test_wavelets import samples
 import drsn_jax as drsn
 from drsn_jax import wavelets
 from drsn_jax.wavelets.sparse import sparse_filter
+from drsn_jax.wavelets.stretches import Stretches
 
 
 def gain_db(clean, noisy, denoised):
@@ -131,6 +132,28 @@ def test_iterative_shrinkage_solves_its_lasso():
     ).x
     ours = sparse_filter(np.float32(x), "db2", 1, [np.float32(tau)], drsn.soft_threshold, iterations=3000, shifts=2)
     np.testing.assert_allclose(ours, (padded - residual)[8:24], atol=5e-3)
+
+
+@pytest.mark.parametrize(("shape", "wavelet", "level"), [((70_001,), "db9", 4), ((2, 1, 40_004), "haar", 3)])
+def test_a_long_record_in_stretches_equals_the_textbook_recipe(monkeypatch, shape, wavelet, level):
+    monkeypatch.setattr("drsn_jax.wavelets.stretches.PIECE_SAMPLES", 4096)
+    assert Stretches(shape[-1], wavelet, level).are_worthwhile
+    x = samples(shape) + 9 * np.sin(np.arange(shape[-1]) ** 2 / 1e5)
+    approximation, *details = pywt.wavedec(x, wavelet, level=level)
+    tau = np.median(np.abs(details[-1]), -1, keepdims=True) / 0.6744897502 * np.sqrt(2 * np.log(shape[-1]))
+    expected = pywt.waverec([approximation, *(pywt.threshold(band, tau) for band in details)], wavelet)
+    np.testing.assert_allclose(wavelets.denoise(x, wavelet, level, rule="fixed"), expected[..., : shape[-1]], atol=3e-5)
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_statistics_of_a_band_of_many_blocks(is_complex):
+    x = samples((2, 40_000), is_complex=is_complex) * np.linspace(1, 3, 40_000)
+    parts = np.hstack([x.real, x.imag]) if is_complex else x
+    np.testing.assert_allclose(wavelets.noise_level(x), np.median(np.abs(parts), 1) / 0.6744897502, rtol=1e-6)
+    if not is_complex:
+        steps, size = np.linspace(0, np.sqrt(2 * np.log(40_000)), 24), np.abs(x[0]) / 1.5
+        best = min(steps, key=lambda tau: np.sum(np.minimum(size, tau) ** 2 + 2 * (size > tau)))
+        assert wavelets.select_threshold(x[0], "sure", sigma=1.5) == pytest.approx(1.5 * best)
 
 
 def test_a_large_batch_equals_its_rows_one_by_one():

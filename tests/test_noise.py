@@ -86,3 +86,18 @@ def test_snr_can_be_mapped_and_differentiated(key):
 def test_unknown_noise_lists_the_known(key):
     with pytest.raises(drsn.InputError, match=r"'pink'.*laplacian"):
         drsn.add_noise(key, TONE, "pink", 0)
+
+
+def test_pieces_give_what_one_traced_call_gives(key, monkeypatch):
+    monkeypatch.setattr("drsn_jax.pieces.PIECE_SAMPLES", 4 * 512)
+    labels, snr_db = np.arange(22).reshape(2, 11) % 7, np.array([[0.0], [10.0]])
+
+    def noisy(key):
+        clean = drsn.radar_pulses(key, labels)
+        return clean, drsn.add_noise(key, clean, "laplacian", snr_db)
+
+    clean, in_pieces = noisy(key)
+    np.testing.assert_allclose((clean, in_pieces), jax.jit(noisy)(key), atol=1e-3)
+    noise = np.asarray(in_pieces - clean).reshape(22, -1)
+    np.testing.assert_allclose(noise.var(axis=1), np.repeat([1, 0.1], 11), rtol=0.03)
+    assert np.abs(np.corrcoef(noise) - np.eye(22)).max() < 0.2

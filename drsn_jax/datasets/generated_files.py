@@ -13,7 +13,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES
 from drsn_jax.files.stored import refuse_oversized
-from drsn_jax.noise import add_noise, noise_shares
+from drsn_jax.noise import noise_shares, with_noise
 from drsn_jax.outputs import written_whole
 from drsn_jax.signals.family import Family, Parameters, Signals, draw_class, heard, signal_shape
 
@@ -78,7 +78,7 @@ def _noisy(
     key: PRNGKeyArray, family: Family, clean: Signals, truth: Parameters, noise: str, snr_db: np.ndarray
 ) -> Signals:
     def add(signals: Signals, where: Array | None) -> Signals:
-        return add_noise(key, signals, noise, snr_db, signal_power=1.0, where=where)
+        return with_noise(key, signals, noise, snr_db, signal_power=1.0, where=where)
 
     return heard(key, family, clean, truth, add)
 

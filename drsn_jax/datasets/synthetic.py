@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES, Dataset, Examples
 from drsn_jax.errors import look_up
-from drsn_jax.noise import add_noise
+from drsn_jax.noise import with_noise
 from drsn_jax.signals.family import Family, Signals, draw_every_class, heard, signal_shape
 
 
@@ -27,7 +27,7 @@ def draw_grid(
     def noisy(signals: Signals, where: Array | None) -> Signals:
         cells, marked = jax.tree.map(lambda rows: rows.reshape(*shape, -1).swapaxes(0, 1), (signals, where))
         parts = [
-            add_noise(
+            with_noise(
                 noise_keys[k],
                 cells[k],
                 noise,

@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, Inexact, Int, PRNGKeyArray
 from drsn_jax.classifier import Classifier
 from drsn_jax.errors import InputError
 from drsn_jax.evaluation.scores import Scores
-from drsn_jax.noise import add_noise, noise_shares
+from drsn_jax.noise import noise_shares, with_noise
 from drsn_jax.signals.family import Family, Signals, draw_every_class, heard
 from drsn_jax.threads import map_in_threads
 
@@ -99,7 +99,7 @@ def _confusion(
         clean_key, noise_key = jax.random.split(key)
 
         def add(signals: Signals, where: Array | None) -> Signals:
-            return add_noise(noise_key, signals, dict(shares), snr_db, signal_power=1.0, where=where)
+            return with_noise(noise_key, signals, dict(shares), snr_db, signal_power=1.0, where=where)
 
         return heard(clean_key, family, *draw_every_class(clean_key, family, per_round), add)
 

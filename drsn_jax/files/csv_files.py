@@ -43,7 +43,8 @@ def read_csv(path: Path, hints: Hints) -> Recording:
         notes.append("a channel in each row")
     return dataclasses.replace(
         Recording.of(samples, rate or time_axis.stated_rate(table.header), str(path)),
-        reading=", with ".join([f"a text table on lines {table.lines[0]:,} to {table.lines[-1]:,}", *notes[:1]]) + "".join(f", {note}" for note in notes[1:]),
+        reading=", with ".join([f"a text table on lines {table.lines[0]:,} to {table.lines[-1]:,}", *notes[:1]])
+        + "".join(f", {note}" for note in notes[1:]),
     )
 
 

@@ -1,5 +1,6 @@
 """Checking the tags of a MAT file of version 5 to 7. SciPy trusts them, and a damaged one can crash the process."""
 
+import math
 import struct
 import zlib
 from collections.abc import Callable
@@ -9,14 +10,15 @@ from typing import BinaryIO
 _HEADER_BYTES, _PIECE_BYTES = 128, 2**16
 _MATRIX, _COMPRESSED = 14, 15
 _BYTES_PER_VALUE = {1: 1, 2: 1, 3: 2, 4: 2, 5: 4, 6: 4, 7: 4, 9: 8, 12: 8, 13: 8, 16: 1, 17: 2, 18: 4}
-# By a matrix's class, the elements that follow its flags: a shape, a name, any indices, and values.
-_ELEMENTS = {4: 3, 5: 5} | dict.fromkeys(range(6, 16), 3)
-_CHARACTERS, _COMPLEX_FLAG = 4, 0x800
+_CHARACTERS, _SPARSE, _OPAQUE = 4, 5, 17
+# By a matrix's class: a shape, a name, any indices, and values.
+_ELEMENTS = {_CHARACTERS: 3, _SPARSE: 5} | dict.fromkeys(range(6, 16), 3)
+_COMPLEX_FLAG, _MOST_AXES = 0x800, 32
 
 _Read = Callable[[int, int], bytes]
 
 
-def checked_size(path: Path, most_values: int) -> int:
+def count_values(path: Path, most_values: int) -> int:
     """How many values the file holds, counting no further than `most_values`. A bad tag raises `ValueError`."""
     with path.open("rb") as file:
 
@@ -44,10 +46,7 @@ def _values_in_variable(read: _Read, position: int, order: str, most_values: int
         kind, size = struct.unpack(f"{order}II", tag)
         if kind == _MATRIX and not awaited:
             end = end or position + 8 + size
-            if size:
-                (flags,) = struct.unpack(f"{order}8xI4x", read(position + 8, 16))
-                awaited = _ELEMENTS.get(flags & 0xFF, 0)
-                awaited += bool(awaited and flags & _COMPLEX_FLAG and flags & 0xFF != _CHARACTERS)
+            awaited = _plain_elements(read, position + 8, size, order) if size else 0
             position, values = position + (24 if size else 8), values + 1
             continue
         if kind >> 16:  # A small element has its size and its data inside the tag.
@@ -57,6 +56,20 @@ def _values_in_variable(read: _Read, position: int, order: str, most_values: int
         position += 8 + size + -size % 8
         values, awaited = values + size // _BYTES_PER_VALUE[kind], max(awaited - 1, 0)
     return values
+
+
+def _plain_elements(read: _Read, position: int, size: int, order: str) -> int:
+    """How many elements after the flags of a matrix of `size` bytes must not be matrices."""
+    flags, shape_type, shape_bytes = struct.unpack(f"{order}8xI4xII", read(position, 24))
+    kind = flags & 0xFF
+    if kind != _OPAQUE:
+        if shape_type >> 16 or not 4 <= shape_bytes <= 4 * _MOST_AXES:
+            raise ValueError("an array has no shape")
+        shape = struct.unpack(f"{order}{shape_bytes // 4}I", read(position + 24, shape_bytes))
+        if math.prod(shape) > size and kind != _SPARSE:
+            raise ValueError(f"an array of shape {list(shape)} has only {size} bytes")
+    count = _ELEMENTS.get(kind, 0)
+    return count + bool(count and flags & _COMPLEX_FLAG and kind != _CHARACTERS)
 
 
 def _inflating(file: BinaryIO) -> _Read:

@@ -1,6 +1,5 @@
 """MAT files, v4 to v7.3. A struct's fields are `struct/field`."""
 
-import math
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from drsn_jax.files.hdf5 import open_hdf5
-from drsn_jax.files.mat_tags import checked_size
+from drsn_jax.files.mat_tags import count_values
 from drsn_jax.files.stored import MAX_LOADED_BYTES, Stored, reading, refuse_oversized
 
 # A v7.3 variable of more values than this stays in the file.
@@ -22,8 +21,8 @@ def open_mat(path: Path) -> dict[str, Stored]:
 
     with reading(path, "a MAT file"), warnings.catch_warnings(action="ignore"):
         if (version := scipy.io.matlab.matfile_version(path, appendmat=False)[0]) < 2:
-            refuse_oversized(8 * checked_size(path, MAX_LOADED_BYTES // 8) if version else 0, str(path))
-            refuse_oversized(8 * _count_values(path), str(path))
+            size = 8 * count_values(path, MAX_LOADED_BYTES // 8) if version else path.stat().st_size
+            refuse_oversized(size, str(path))
             return dict(_flattened(pymatreader.read_mat(path)))
         stored = open_hdf5(path)
         large = {name for name, array in stored.items() if array.size > _MOST_LOADED_VALUES and "/" not in name}
@@ -35,16 +34,6 @@ def open_mat(path: Path) -> dict[str, Stored]:
             | {name: Stored.of(stored[name].whole().T.squeeze()) for name in sorted(complexes - large)}
             | {name: _transposed(stored[name]) for name in sorted(large)}
         )
-
-
-def _count_values(path: Path) -> int:
-    import scipy.io
-
-    try:
-        variables = scipy.io.whosmat(path, appendmat=False)
-    except TypeError:  # It cannot list a file with an object in it, such as a string or a date.
-        return path.stat().st_size // 8
-    return sum(math.prod(shape) for _, shape, kind in variables if kind != "sparse")
 
 
 def _flattened(variables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Stored]]:

@@ -44,12 +44,13 @@ def read_raw(path: Path, hints: Hints) -> Recording:
 
     def fetch(start: int, stop: int) -> np.ndarray:
         stored = np.fromfile(path, number, (stop - start) * parts, offset=start * parts * number.itemsize)
-        values = stored.astype(np.float32, copy=False)
         if number.kind == "u":
-            values -= np.iinfo(number).max / 2
+            values = np.subtract(stored, np.iinfo(number).max / 2, dtype=np.float32)
             values /= np.iinfo(number).max / 2
         elif number.kind == "i":
-            values /= -np.iinfo(number).min
+            values = np.multiply(stored, -1 / np.iinfo(number).min, dtype=np.float32)
+        else:
+            values = stored.astype(np.float32, copy=False)
         return (values.view(np.complex64) if parts == 2 else values)[None]
 
     return Recording(

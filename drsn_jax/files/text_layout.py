@@ -66,7 +66,9 @@ def find_layout(path: Path, head: list[str], tail: list[str]) -> Layout:
             )
     columns = max(patterns, key=lambda columns: (patterns[columns], len(columns)))
     return Layout(
-        layout.separator, columns, statistics.mode(len(layout.cells(row)) for row in rows if layout.numeric(row) == columns)
+        layout.separator,
+        columns,
+        statistics.mode(len(layout.cells(row)) for row in rows if layout.numeric(row) == columns),
     )
 
 

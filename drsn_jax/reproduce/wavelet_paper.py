@@ -10,7 +10,7 @@ import numpy as np
 from drsn_jax.config import load_config
 from drsn_jax.evaluation.scores import wilson_interval
 from drsn_jax.experiment.runner import train_together
-from drsn_jax.noise import add_noise
+from drsn_jax.noise import with_noise
 from drsn_jax.report.accuracy_figures import accuracy_by_class, accuracy_curves
 from drsn_jax.report.denoising_figures import before_and_after
 from drsn_jax.report.page import Block, Heading, Picture
@@ -35,7 +35,7 @@ class _Trial:
         clean_key, noise_key = jax.random.split(jax.random.key(0))
         self.family = Modulations()
         self.clean = np.asarray(draw_every_class(clean_key, self.family, per_class)[0])
-        self.noisy = {snr: np.asarray(add_noise(noise_key, self.clean, "gaussian", snr)) for snr in _SNR_DB}
+        self.noisy = {snr: np.asarray(with_noise(noise_key, self.clean, "gaussian", snr)) for snr in _SNR_DB}
 
     def gain_db(self, snr_db: int, **settings: Any) -> float:
         errors = np.mean(np.abs(denoise(self.noisy[snr_db], **settings) - self.clean) ** 2, axis=-1)

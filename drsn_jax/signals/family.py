@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int, PRNGKeyArray
 
 from drsn_jax.errors import InputError
+from drsn_jax.pieces import by_rows, row_keys
 
 Parameters = dict[str, Array]
 Signals = Inexact[Array, "*batch time"]
@@ -102,13 +103,17 @@ def draw_labelled(key: PRNGKeyArray, family: Family, labels: Int[ArrayLike, "*ba
     """One signal for each label. A traced label that names no class gives a row of NaN."""
     if not isinstance(labels, jax.core.Tracer) and not np.isin(labels, range(len(family.classes))).all():
         raise InputError(f"Labels must be whole numbers from 0 to {len(family.classes) - 1}: {family.classes}.")
-    return _draw_labelled(key, family, jnp.asarray(labels))
+    draw = functools.partial(_draw_labelled, family)
+    return by_rows(draw, jnp.asarray(labels)[..., None], key, row_samples=signal_shape(family).size)
 
 
-@functools.partial(jax.jit, static_argnames="family")
-def _draw_labelled(key: PRNGKeyArray, family: Family, labels: Int[Array, "*batch"]) -> Inexact[Array, "*batch time"]:
-    candidates = [draw_class(key, family, name, labels.size)[0] for name in family.classes]
+@functools.partial(jax.jit, static_argnums=0)
+def _draw_labelled(
+    family: Family, first_row: int, labels: Int[Array, "row 1"], key: PRNGKeyArray
+) -> Inexact[Array, "row time"]:
+    keys = row_keys(key, first_row, len(labels))
+    candidates = [jax.vmap(functools.partial(family.draw, name=name))(keys)[0] for name in family.classes]
     signals = jnp.full_like(candidates[0], jnp.nan)
     for label, candidate in enumerate(candidates):
-        signals = jnp.where(labels.reshape(-1, 1) == label, candidate, signals)
-    return signals.reshape(*labels.shape, signals.shape[-1])
+        signals = jnp.where(labels == label, candidate, signals)
+    return signals

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,21 +10,20 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Num
 
 from drsn_jax.errors import InputError, look_up
-from drsn_jax.threads import map_in_threads
+from drsn_jax.pieces import PIECE_SAMPLES, adoptable, adopted, by_rows, can_split
 from drsn_jax.thresholds import blended_threshold, hard_threshold, soft_threshold
 from drsn_jax.wavelets.discrete import Band, checked_level, dwt_max_level, wavedec, waverec
 from drsn_jax.wavelets.packets import packet_decompose, packet_reconstruct
 from drsn_jax.wavelets.rules import noise_level, select_threshold
 from drsn_jax.wavelets.samples import Samples, checked
 from drsn_jax.wavelets.sparse import sparse_filter
+from drsn_jax.wavelets.stretches import Stretches
 
 DEFAULT_LEVEL = 7
 METHODS = ("levels", "packets", "sparse")
 NOISE_ESTIMATES = ("once", "per_band")
 
-_BLOCK_SAMPLES = 2**18  # So many at a time stay in a CPU's cache.
-_PIECE_SAMPLES = 2**19
-_ALIGNMENT = 64  # In bytes. JAX takes over memory so aligned without a copy.
+Thresholds = Float[Array, "*batch 1"]
 
 
 def denoise(
@@ -64,77 +64,92 @@ def denoise(
         raise InputError("The strength and the hardness must be finite, and not below zero.")
     look_up(dict.fromkeys(METHODS), method, "method")
     look_up(dict.fromkeys(NOISE_ESTIMATES), noise, "noise estimate")
-
-    def denoised(rows: Samples | np.ndarray) -> Samples:
-        return _denoise(rows, strength, hardness, wavelet, level, rule, threshold, noise, method, mode, iterations)
-
-    if traced or isinstance(x, jax.core.Tracer) or x.ndim < 2 or jax.default_backend() != "cpu":
-        return denoised(x)
-    return _in_pieces(denoised, x)
-
-
-def _in_pieces(function: Callable[[Samples | np.ndarray], Samples], x: Samples | np.ndarray) -> Samples:
-    """A few rows to a call, on all cores. One large call would map fresh memory for every step, which is slow."""
-    rows = np.asarray(x).reshape(-1, x.shape[-1])
-    size = max(_PIECE_SAMPLES // x.shape[-1], 1)
-    if len(rows) < 2 * size:
-        return function(x)
-    memory = np.empty(rows.nbytes + _ALIGNMENT, np.uint8)
-    result = memory[-memory.ctypes.data % _ALIGNMENT :][: rows.nbytes].view(rows.dtype).reshape(rows.shape)
-
-    def fill(start: int) -> None:
-        start = min(start, len(rows) - size)  # The last piece overlaps, so that all have one shape.
-        result[start : start + size] = function(rows[start : start + size])
-
-    list(map_in_threads(fill, range(0, len(rows), size)))
-    return jax.device_put(result.reshape(x.shape), may_alias=True)
+    settings = _Settings(wavelet, level, rule, threshold, noise, method, mode, iterations, x.shape[-1])
+    stretches = Stretches(x.shape[-1], wavelet, level)
+    # The other methods and edges tie each sample to the whole record.
+    if (method, mode) == ("levels", "symmetric") and stretches.are_worthwhile and can_split(x, strength, hardness):
+        return _denoise_long(settings, stretches, np.asarray(x), strength, hardness)
+    return by_rows(functools.partial(_denoise_rows, settings), x, (strength, hardness), row_samples=x.shape[-1])
 
 
-@functools.partial(jax.jit, static_argnums=range(3, 11))
-def _denoise(
-    x: Samples,
-    strength: Array,
-    hardness: Array,
-    wavelet: str,
-    level: int,
-    rule: str,
-    threshold: str,
-    noise: str,
-    method: str,
-    mode: str,
-    iterations: int,
-) -> Samples:
-    length = x.shape[-1]
-    functions: dict[str, Callable[[Band, Array], Band]] = {
-        "soft": soft_threshold,
-        "hard": hard_threshold,
-        "blended": functools.partial(blended_threshold, hardness=hardness),
-    }
-    shrink = look_up(functions, threshold, "threshold function")
+class _Settings(NamedTuple):
+    wavelet: str
+    level: int
+    rule: str
+    threshold: str
+    noise: str
+    method: str
+    mode: str
+    iterations: int
+    length: int
 
-    def thresholds(details: list[Band], finest: Band) -> list[Float[Array, "*batch 1"]]:
-        once = noise_level(finest).reshape(*finest.shape[:-1], *[1] * (details[0].ndim - finest.ndim))
-        sigmas = [(once if noise == "once" else noise_level(band))[..., None] for band in details]
-        return [
-            strength * sigma * select_threshold(band / jnp.where(sigma > 0, sigma, 1), rule, length=length)[..., None]
-            for band, sigma in zip(details, sigmas, strict=True)
-        ]
+    def shrink(self, hardness: Array) -> Callable[[Band, Array], Band]:
+        functions: dict[str, Callable[[Band, Array], Band]] = {
+            "soft": soft_threshold,
+            "hard": hard_threshold,
+            "blended": functools.partial(blended_threshold, hardness=hardness),
+        }
+        return look_up(functions, self.threshold, "threshold function")
 
-    def one_block(rows: Samples) -> Samples:
-        if method == "packets":
-            packets = packet_decompose(rows, wavelet, mode, level)
-            (tau,) = thresholds([packets[..., 1:, :]], wavedec(rows, wavelet, mode, 1)[1])
-            packets = jnp.concatenate([packets[..., :1, :], shrink(packets[..., 1:, :], tau)], axis=-2)
-            return packet_reconstruct(packets, wavelet, mode, length=length)
-        approximation, *details = wavedec(rows, wavelet, mode, level)
-        taus = thresholds(details, details[-1])
-        if method == "sparse":
-            return sparse_filter(rows, wavelet, level, taus, shrink, iterations=iterations)
-        return waverec([approximation, *map(shrink, details, taus)], wavelet, mode)[..., :length]
 
-    rows = x.reshape(-1, length)
-    blocks = 1 if jax.export.is_symbolic_dim(rows.shape[0]) else -(-len(rows) // max(_BLOCK_SAMPLES // length, 1))
+def _denoise_long(settings: _Settings, stretches: Stretches, x: np.ndarray, strength: Any, hardness: Any) -> Samples:
+    halvings = [settings.level, *range(settings.level, 0, -1)]
+
+    def denoised(record: np.ndarray) -> np.ndarray:
+        bands = stretches.map(lambda parts: _decomposed(settings, *parts), [record], [0], halvings)
+        details = list(map(adopted, bands[1:]))
+        taus = _thresholds(settings, details, details[-1], strength)
+        (samples,) = stretches.map(lambda parts: [_restored(settings, parts, taus, hardness)], bands, halvings, [0])
+        return samples[: len(record)]
+
+    if x.size == x.shape[-1]:
+        return adopted(denoised(x.ravel()).reshape(x.shape))
+    result = adoptable(x.shape, x.dtype)
+    for row in np.ndindex(x.shape[:-1]):
+        result[row] = denoised(x[row])
+    return adopted(result)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _denoise_rows(settings: _Settings, first_row: int, rows: Samples, factors: tuple[Array, Array]) -> Samples:
+    """In blocks, for the callers that are traced and so cannot take pieces."""
+    length = rows.shape[-1]
+    blocks = 1 if jax.export.is_symbolic_dim(rows.shape[0]) else -(-len(rows) // max(PIECE_SAMPLES // length, 1))
     if blocks <= 1:
-        return one_block(rows).reshape(x.shape)
+        return _denoise(settings, rows, *factors)
     filled = jnp.pad(rows, ((0, -len(rows) % blocks), (0, 0))).reshape(blocks, -1, length)
-    return jax.lax.map(one_block, filled).reshape(-1, length)[: len(rows)].reshape(x.shape)
+    return jax.lax.map(lambda block: _denoise(settings, block, *factors), filled).reshape(-1, length)[: len(rows)]
+
+
+def _denoise(settings: _Settings, x: Samples, strength: Array, hardness: Array) -> Samples:
+    wavelet, level, mode = settings.wavelet, settings.level, settings.mode
+    if settings.method == "packets":
+        packets = packet_decompose(x, wavelet, mode, level)
+        lowest, others = packets[..., :1, :], packets[..., 1:, :]
+        (tau,) = _thresholds(settings, [others], wavedec(x, wavelet, mode, 1)[1][..., None, :], strength)
+        packets = jnp.concatenate([lowest, settings.shrink(hardness)(others, tau)], axis=-2)
+        return packet_reconstruct(packets, wavelet, mode, length=settings.length)
+    bands = _decomposed(settings, x)
+    taus = _thresholds(settings, bands[1:], bands[-1], strength)
+    if settings.method == "sparse":
+        return sparse_filter(x, wavelet, level, taus, settings.shrink(hardness), iterations=settings.iterations)
+    return _restored(settings, bands, taus, hardness)[..., : settings.length]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _decomposed(settings: _Settings, x: Samples) -> list[Band]:
+    return wavedec(x, settings.wavelet, settings.mode, settings.level)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _thresholds(settings: _Settings, details: list[Band], finest: Band, strength: Array) -> list[Thresholds]:
+    sigmas = [noise_level(finest)] * len(details) if settings.noise == "once" else map(noise_level, details)
+    return [
+        strength * select_threshold(band, settings.rule, length=settings.length, sigma=sigma)[..., None]
+        for band, sigma in zip(details, sigmas, strict=True)
+    ]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _restored(settings: _Settings, bands: list[Band], taus: list[Thresholds], hardness: Array) -> Samples:
+    return waverec([bands[0], *map(settings.shrink(hardness), bands[1:], taus)], settings.wavelet, settings.mode)
