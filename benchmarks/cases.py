@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from benchmarks.twins import in_numpy
+from drsn_jax.cli.runtime import keep_freed_memory, suit_threads_to
 from drsn_jax.threads import core_count
 
 if TYPE_CHECKING:
@@ -43,12 +44,13 @@ def our_epoch(config: str, *, as_command: bool = True, runs: int = 1, devices: i
     """One epoch of each of `runs` seeds, with validation, on the threads that `drsn train` or `drsn.train` uses."""
     import jax
 
-    from drsn_jax.cli.runtime import suit_threads_to
     from drsn_jax.config import load_config
     from drsn_jax.experiment.plan import make_plan
     from drsn_jax.training.loop import Run, train_epochs
 
     jax.config.update("jax_num_cpu_devices", devices)
+    if as_command:
+        keep_freed_memory()
     if as_command and runs == 1:
         suit_threads_to(load_config(config).network.get("stages", ()))
     plans = [make_plan(load_config(config, {"seed": seed})) for seed in range(runs)]
@@ -75,7 +77,7 @@ def _random_batches(network: str) -> tuple[np.ndarray, np.ndarray]:
     return _rows(STEPS * 128 * channels, length).reshape(-1, channels, length), np.arange(STEPS * 128) % classes
 
 
-def our_steps(network: str) -> Work:
+def our_steps(network: str, *, as_command: bool) -> Work:
     import jax
 
     from drsn_jax.models.catalogue import NETWORKS
@@ -83,6 +85,8 @@ def our_steps(network: str) -> Work:
     from drsn_jax.training.optimizer import OptimizerSettings
     from drsn_jax.training.step import Batches, Recipe, initial_state
 
+    if as_command:
+        keep_freed_memory()
     length, channels, classes = NETWORK_SHAPES[network]
     recipe = Recipe(NETWORKS[network](classes), OptimizerSettings(learning_rate=1e-3), 100, STEPS, 128)
     trainer, (x, labels) = CompiledTrainer(recipe, 1, jax.devices()), _random_batches(network)
@@ -103,6 +107,7 @@ def our_steps(network: str) -> Work:
 def torch_steps(network: str, *, compiled: bool) -> Work:
     from benchmarks.twins import in_torch
 
+    keep_freed_memory()  # It helps PyTorch too.
     x, labels = _random_batches(network)
     return in_torch.epoch(network, (x, labels), (x[:0], labels[:0]), compiled)
 

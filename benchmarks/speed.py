@@ -35,7 +35,8 @@ def _prediction(count: int) -> Cases:
 
 def _steps(network: str) -> Cases:
     return {
-        "Python": partial(cases.our_steps, network),
+        "as the command runs it": partial(cases.our_steps, network, as_command=True),
+        "Python": partial(cases.our_steps, network, as_command=False),
         "PyTorch, eager": partial(cases.torch_steps, network, compiled=False),
         "PyTorch, compiled": partial(cases.torch_steps, network, compiled=True),
     }
@@ -97,9 +98,9 @@ GROUPS: dict[str, dict[str, Cases]] = {
         "Predict {:,}, general", (1, 128, 1280), lambda n: {"Python": partial(cases.our_prediction, n, "general")}
     ),
     "sweep": _at_sizes("Sweep 7 SNRs, {:,} pulses", (25_088, 250_880), _sweep),
-    "generation": _at_sizes("Generate {:,} noisy pulses", (1470, 14_700), _generation),
+    "generation": _at_sizes("Generate {:,} noisy pulses", (1470, 14_700, 147_000), _generation),
     "denoising": _at_sizes("Denoise {:,} x 4,096", (1024, 10_240), lambda count: _denoising(count, 4096))
-    | _at_sizes("Denoise 1 x {:,}", (10**6, 10**7), lambda length: _denoising(1, length)),
+    | _at_sizes("Denoise 1 x {:,}", (10**6, 10**7, 10**8), lambda length: _denoising(1, length)),
     "reading": _at_sizes("Read {:,} samples of cs16", (10**7, 10**8), _reading(commands.raw_reading))
     | _at_sizes("Read {:,} rows of CSV", (10**5, 10**6), _reading(commands.text_reading))
     | _at_sizes("Detect in {:,} samples", (10**7, 10**8), lambda n: {"Python": partial(commands.detection, n)}),

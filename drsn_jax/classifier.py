@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -174,7 +175,11 @@ class Classifier(flax.struct.PyTreeNode):
     def _block_rows(self, length: int) -> int:
         if jax.default_backend() != "cpu":
             return _rows_in(_ACCELERATOR_BLOCK_SAMPLES, length)
-        return _rows_in(int(np.clip(count_values(self.variables), *_CPU_BLOCK_SAMPLES)), length)
+        return _rows_in(self._cpu_block_samples, length)
+
+    @functools.cached_property
+    def _cpu_block_samples(self) -> int:
+        return int(np.clip(count_values(self.variables), *_CPU_BLOCK_SAMPLES))
 
 
 def _rows_in(samples: int, length: int) -> int:

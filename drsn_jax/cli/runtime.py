@@ -1,15 +1,20 @@
-"""The JAX settings that the command makes. The library makes none."""
+"""The settings of JAX and of the process that the command makes. The library makes none."""
 
+import ctypes
 import math
 import os
+import platform
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from drsn_jax.errors import InputError
+from drsn_jax.gpu_options import WITHOUT_TUNING
 from drsn_jax.threads import core_count
 
 _NARROW_CHANNELS = 16
+_MOST_CORES_FOR_ONE_HEAP = 4
+_MALLOC_OPTIONS = {-1: 2**30, -4: 0, -8: 1}  # M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX.
 
 
 def start_jax(*, runs_at_once: int = 1) -> None:
@@ -27,8 +32,8 @@ def start_jax(*, runs_at_once: int = 1) -> None:
 
 
 def compile_quickly_for_gpus() -> None:
-    """As `training.devices` does, for every other program. The user's own flags come last, and so they win."""
-    flags = "--xla_gpu_autotune_level=0 --xla_gpu_enable_triton_gemm=false"
+    """For every program, not the train step alone. The user's own flags come last, and so they win."""
+    flags = " ".join(f"--{name}={str(value).lower()}" for name, value in WITHOUT_TUNING.items())
     if flags not in os.environ.get("XLA_FLAGS", ""):
         os.environ["XLA_FLAGS"] = f"{flags} {os.environ.get('XLA_FLAGS', '')}"
 
@@ -53,6 +58,16 @@ def suit_threads_to(stages: Sequence[int]) -> None:
     """
     if stages and max(stages) <= _NARROW_CHANNELS:
         os.environ.setdefault("PJRT_NPROC", "1")
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse what training frees. By default it maps each epoch's large arrays afresh, page by page.
+
+    That takes a single heap, which many cores would queue for.
+    """
+    if platform.libc_ver()[0] == "glibc" and core_count() <= _MOST_CORES_FOR_ONE_HEAP:
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _private_cache() -> Path | None:

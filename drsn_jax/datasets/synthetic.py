@@ -12,17 +12,30 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES, Dataset, Examples
 from drsn_jax.errors import look_up
 from drsn_jax.noise import with_noise
-from drsn_jax.signals.family import Family, Signals, draw_every_class, heard, signal_shape
+from drsn_jax.signals.family import Family, Parameters, Signals, draw_every_class, heard, signal_shape
 
 
-@functools.partial(jax.jit, static_argnames=("family", "noises", "per_cell"))
 def draw_grid(
     key: PRNGKeyArray, family: Family, noises: tuple[str, ...], snr_db: Float[Array, " snr"], per_cell: int
 ) -> Examples:
     """`per_cell` noisy signals for each class, noise and SNR, in that order."""
-    clean_key, *noise_keys = jax.random.split(key, 1 + len(noises))
-    shape = (len(family.classes), len(noises), len(snr_db), per_cell)
-    clean, truth = draw_every_class(clean_key, family, math.prod(shape[1:]))
+    # The signals take far longer to compile than the noise, so all noises share their program.
+    keys, clean, truth = _clean_grid(key, family, len(noises), len(noises) * len(snr_db) * per_cell)
+    return _noisy_grid(keys, clean, truth, snr_db, family, noises)
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2, 3))
+def _clean_grid(key: PRNGKeyArray, family: Family, noises: int, count: int) -> tuple[PRNGKeyArray, Signals, Parameters]:
+    keys = jax.random.split(key, 1 + noises)
+    return keys, *draw_every_class(keys[0], family, count)
+
+
+@functools.partial(jax.jit, static_argnums=(4, 5), donate_argnames="clean")
+def _noisy_grid(
+    keys: PRNGKeyArray, clean: Signals, truth: Parameters, snr_db: Array, family: Family, noises: tuple[str, ...]
+) -> Examples:
+    clean_key, *noise_keys = keys
+    shape = (len(clean), len(noises), len(snr_db), clean.shape[1] // (len(noises) * len(snr_db)))
 
     def noisy(signals: Signals, where: Array | None) -> Signals:
         cells, marked = jax.tree.map(lambda rows: rows.reshape(*shape, -1).swapaxes(0, 1), (signals, where))

@@ -20,7 +20,6 @@ from drsn_jax.experiment.conclusion import conclude
 from drsn_jax.experiment.monitor import monitored
 from drsn_jax.experiment.plan import Plan, make_plan
 from drsn_jax.experiment.run_folder import RunFolder
-from drsn_jax.threads import map_in_threads
 from drsn_jax.training.checkpoints import restore_checkpoint, save_checkpoint
 from drsn_jax.training.hosts import by_writer, is_writer
 from drsn_jax.training.loop import Run, train_epochs
@@ -79,14 +78,20 @@ def train_together(
         if not done:
             plan = make_plan(config)
             waiting[plan.shape].append((plan, folder))
-    at_once = jax.device_count() * (1 if jax.default_backend() == "cpu" else RUNS_PER_ACCELERATOR)
+    on_cpu = jax.default_backend() == "cpu"
+    at_once = jax.device_count() * (1 if on_cpu else RUNS_PER_ACCELERATOR)
+    # On a CPU, splitting a small batch costs more than it gives, so the last of several runs leave devices idle.
+    splits_batches = len(runs) == 1 or not on_cpu or jax.process_count() > 1
     for queue in waiting.values():
         while queue:  # Popping frees each run's data once it is done.
-            _train_group([queue.popleft() for _ in range(min(at_once, len(queue)))], reports, pool)
+            group = [queue.popleft() for _ in range(min(at_once, len(queue)))]
+            _train_group(group, splits_batches, reports, pool)
     return [folder for folder, _ in runs]
 
 
-def _train_group(group: Sequence[tuple[Plan, RunFolder]], reports: bool, pool: Executor | None) -> None:
+def _train_group(
+    group: Sequence[tuple[Plan, RunFolder]], splits_batches: bool, reports: bool, pool: Executor | None
+) -> None:
     with contextlib.ExitStack() as claims:
 
         def claimed(plan: Plan, folder: RunFolder, fresh: Progress) -> Progress:
@@ -102,18 +107,15 @@ def _train_group(group: Sequence[tuple[Plan, RunFolder]], reports: bool, pool: E
             start = by_writer(functools.partial(claimed, plan, folder, fresh), fresh)
             by_epoch[start.epochs_done].append(_Job(plan, folder, start))
         for jobs in by_epoch.values():
-            by_writer(functools.partial(_conclude_jobs, jobs, _train_jobs(jobs), reports, pool))
+            by_writer(functools.partial(_conclude_jobs, jobs, _train_jobs(jobs, splits_batches), reports, pool))
 
 
-def _train_jobs(jobs: Sequence[_Job]) -> list[Progress]:
+def _train_jobs(jobs: Sequence[_Job], splits_batches: bool) -> list[Progress]:
     recipe = jobs[0].plan.recipe
     runs = [Run(job.plan.train_key, job.plan.feed, job.start) for job in jobs]
-    # On a CPU, splitting a small batch costs more than it gives, so a group's last runs leave devices idle.
-    spares_devices = len(jobs) > 1 and jax.default_backend() == "cpu" and jax.process_count() == 1
-    _compile_generators([job.plan for job in jobs])
     latest = [job.start for job in jobs]
     folders = [job.folder for job in jobs if is_writer()]
-    save_at = 0.0
+    save_at = time.monotonic() + CHECKPOINT_SECONDS * (len(jobs) - 1)
 
     def save() -> None:
         for folder, progress in zip(folders, latest, strict=False):
@@ -128,21 +130,13 @@ def _train_jobs(jobs: Sequence[_Job]) -> list[Progress]:
 
     with monitored([folder.path for folder in folders], latest[0].epochs_done, recipe.epochs) as show:
         try:
-            for latest in train_epochs(recipe, runs, jax.devices()[: len(jobs) if spares_devices else None]):
+            for latest in train_epochs(recipe, runs, jax.devices()[: None if splits_batches else len(jobs)]):
                 show(latest)
                 by_writer(save_if_due)
         except KeyboardInterrupt:
             save()
             raise
     return latest
-
-
-def _compile_generators(plans: Sequence[Plan]) -> None:
-    """Each noise has programs of its own. Compiled side by side, they do not hold up the first epoch one by one."""
-    by_noise = {plan.config.noise: plan for plan in plans}.values()
-    if len(by_noise) > 1:
-        splits = [split for plan in by_noise for split in (plan.feed.train(plan.train_key), plan.feed.validation())]
-        list(map_in_threads(lambda split: next(split).labels, splits))
 
 
 def _conclude_jobs(jobs: Sequence[_Job], results: Sequence[Progress], reports: bool, pool: Executor | None) -> None:

@@ -17,6 +17,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
 from drsn_jax.errors import InputError
+from drsn_jax.gpu_options import FOR_TRAINING
 from drsn_jax.models.shards import BATCH_AXIS
 from drsn_jax.training.step import Batches, Recipe, train_steps, validate
 
@@ -24,16 +25,6 @@ Tree = TypeVar("Tree")
 
 _BY_RUN = PartitionSpec("run")
 _BY_BATCH = PartitionSpec("run", None, BATCH_AXIS)
-
-GPU_OPTIONS = {
-    # Tuning hundreds of small kernels is slow, and its choices, and so the rounding, differ from run to run.
-    "xla_gpu_autotune_level": 0,
-    "xla_gpu_enable_triton_gemm": False,
-    # This would hand cuBLAS slices of the flat weights in place, which are not aligned as it needs.
-    "xla_gpu_enable_dynamic_slice_fusion": False,
-    # Kernels that do not depend on each other, such as those of the weights' gradients, run side by side.
-    "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
-}
 
 
 class CompiledTrainer:
@@ -45,7 +36,7 @@ class CompiledTrainer:
         if jax.process_count() > 1 and groups * shards < len(devices):
             raise InputError(f"Across hosts, batch_size must be a multiple of {len(devices) // groups}; change it.")
         self._mesh = Mesh(np.array(devices[: groups * shards]).reshape(groups, shards), ("run", BATCH_AXIS))
-        jit = functools.partial(jax.jit, compiler_options=GPU_OPTIONS if devices[0].platform == "gpu" else None)
+        jit = functools.partial(jax.jit, compiler_options=FOR_TRAINING if devices[0].platform == "gpu" else None)
         # The sums over shards are written out in the step, so JAX must not add its own.
         spread = functools.partial(
             jax.shard_map, mesh=self._mesh, in_specs=(_BY_RUN, _BY_BATCH), out_specs=_BY_RUN, check_vma=False

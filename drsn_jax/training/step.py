@@ -1,9 +1,12 @@
 """The train step and validation of one run, as pure functions."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
+import jax.extend
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -60,10 +63,17 @@ class Totals(NamedTuple):
 
 
 def initial_state(recipe: Recipe, key: PRNGKeyArray, inputs: jax.ShapeDtypeStruct) -> TrainState:
-    # Compiling all of `init` would take longer than twenty epochs.
-    variables = {"batch_stats": {}, **recipe.network.lazy_init(key, inputs)}
+    variables = {"batch_stats": {}, **_initialiser(recipe.network, inputs)(key)}
     flat = np.zeros(count_values(variables["params"]), np.float32)
     return TrainState(variables, recipe.optimizer(variables["params"]).init(flat))
+
+
+@functools.lru_cache(maxsize=4)
+def _initialiser(network: Network, inputs: jax.ShapeDtypeStruct) -> Callable[[PRNGKeyArray], Variables]:
+    """Traced once for all seeds, and run an operation at a time: compiling it would take longer than twenty epochs."""
+    traced = jax.jit(lambda key: network.lazy_init(key, inputs)).trace(jax.random.key(0))
+    run = jax.extend.core.jaxpr_as_fun(traced.jaxpr)
+    return lambda key: jax.tree.unflatten(traced.out_tree, run(key))
 
 
 def gradients(
