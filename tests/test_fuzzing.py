@@ -88,15 +88,29 @@ def test_sigmf_fields_of_any_type(tmp_path, value):
                 write_annotated(tmp_path / "copy.sigmf-meta", meta, recording, [])
 
 
-@pytest.mark.parametrize("separator", ",;\t ")
-def test_a_bad_cell_inside_a_table_is_never_skipped(tmp_path, separator):
-    cells = ["", "x", "nan", "inf", "1e999", "#N/A", "--", "1.2.3", '"', "0x1F", "1_0", "\0", "1e"]
-    for cell, row, column in itertools.product(cells, (2, 30), range(3)):
-        table = [["time", "I", "Q"], *([str(k / 8), str(i), str(q)] for k, (i, q) in enumerate(PAIRS))]
+@pytest.mark.parametrize(("separator", "columns"), [(",", 3), (";", 3), ("\t", 2), (" ", 3), (",", 1)])
+@pytest.mark.parametrize("header", [[], [["time", "I", "Q"]]], ids=["bare", "header"])
+def test_a_bad_cell_in_any_row_is_never_skipped(tmp_path, separator, columns, header):
+    cells = ["nan", "inf", "1e999", "#N/A", "--", "?", "1.2.3", '"1', "0x1F", "1_0", "\0", "1e", "Overflow", "****"]
+    cells += ["", "x", "oops"] * (columns > 1)  # Alone in a row, these are an empty row or a header.
+    for cell, row, column in itertools.product(cells, (0, 5, 11), range(-columns, 0)):
+        table = [[str(k / 8), str(i), str(q)] for k, (i, q) in enumerate(PAIRS[:12])]
         table[row][column] = cell
-        (tmp_path / "a.csv").write_text("".join(separator.join(line) + "\n" for line in table))
-        with pytest.raises(drsn.InputError):
-            drsn.read_recording(tmp_path / "a.csv").samples  # noqa: B018
+        (tmp_path / "a.csv").write_text("".join(separator.join(line[-columns:]) + "\n" for line in header + table))
+        with unless_refused():
+            samples = drsn.read_recording(tmp_path / "a.csv").samples
+            pytest.fail(f"{table[row]} gave {samples.shape}")
+
+
+def test_no_change_to_a_mat_files_tags_crashes_scipy(tmp_path):
+    """Each of these would: a type that does not exist, a missing imaginary part, a string with no shape."""
+    path = tmp_path / "a.mat"
+    scipy.io.savemat(path, {"x": np.arange(3.0), "s": {"name": "abcde"}, "fs": 8})
+    content = path.read_bytes()
+    for index, value in itertools.product(range(128, len(content)), (0, 8, 14)):
+        path.write_bytes(content[:index] + bytes([value]) + content[index + 1 :])
+        with unless_refused():
+            assert np.isfinite(drsn.read_recording(path).samples).all()
 
 
 @pytest.mark.parametrize("suffix", [".npz", ".mat"])
