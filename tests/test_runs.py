@@ -69,6 +69,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tiny_run, tmp_path, monk
     assert_same_weights(tmp_path, tiny_run)
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")  # Those print tracebacks.
 @pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: data[::-1]])
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(tiny_run, tmp_path, damage):
     run = shutil.copytree(tiny_run, tmp_path / "run", ignore=shutil.ignore_patterns("metrics.json", "model"))

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from conftest import ROOT, drsn_command
+from conftest import ROOT
 
 import drsn_jax as drsn
 from drsn_jax.config import flat_settings
@@ -38,9 +38,13 @@ def test_a_checkpoint_of_format_1_resumes_to_the_loss_that_it_reached(tmp_path):
     np.testing.assert_allclose(metrics["history"]["loss"], [0.705686, 0.444595, 0.272830], atol=2e-3)
 
 
-@pytest.mark.parametrize("name", ["model/model.json", "config.json"])
+@pytest.mark.parametrize("name", ["model/model.json", "config.json", "checkpoints/2/contents.json"])
 def test_a_newer_format_asks_for_an_upgrade(tmp_path, name):
-    run = shutil.copytree(STORED / "run", tmp_path / "run")
+    run = shutil.copytree(STORED / "run", tmp_path / "run", ignore=shutil.ignore_patterns("metrics.json"))
+    settings = flat_settings(json.loads((run / "config.json").read_text()))
+    del settings["format_version"]
     (run / name).write_text(json.dumps(json.loads((run / name).read_text()) | {"format_version": 2}))
-    command = ["sweep", run] if name.startswith("model") else ["train", "--config=laplacian", "--workdir", run]
-    assert drsn_command(*command).refused("format 2", "upgrade")
+    with pytest.raises(drsn.InputError, match=r"format 2.*upgrade"):
+        drsn.load_classifier(run / "model") if name.startswith("model") else drsn.train(
+            "laplacian", run, overrides=settings
+        )

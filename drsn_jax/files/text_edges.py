@@ -29,8 +29,8 @@ _NO_VALUE = re.compile(
     re.IGNORECASE,
 )
 _DATE_TIME_OR_NAME = re.compile(r"(\d{1,4}([-./])\d\d?\2\d{2,4})?[ T]?(\d\d?:\d\d[-+\d:.Z]*)?|[^\W\d]_?\d\d?")
-_FOOTER = re.compile(r"[^\W\d]{3}|[-=*_]{3}|\x1a")
-_CLOSING = re.compile(r"\S\s+\S|^\W*(end|eof|done|stop)|[-=_]{3}|\x1a", re.IGNORECASE)
+_FOOTER = re.compile(r"[^\W\d]{3}|[-=*_`]{3}|\x1a")
+_CLOSING = re.compile(r"\S\s+\S|^\W*(end|eof|done|stop)|[-=_`]{3}|\x1a", re.IGNORECASE)
 
 
 def first_row(path: Path, head: Sequence[Line], layout: Layout) -> int:

@@ -1,6 +1,7 @@
 """Orbax checkpoints of NumPy arrays, which any number of devices can resume from."""
 
 import errno
+import json
 import logging
 import shutil
 import zlib
@@ -19,6 +20,7 @@ from drsn_jax.training.step import TrainState
 FORMAT_VERSION = 1
 KEPT = 2
 
+_CONTENTS = "contents.json"
 _SPARE_BYTES = 2**21
 
 _log = logging.getLogger("drsn_jax")
@@ -28,17 +30,17 @@ def save_checkpoint(folder: Path, progress: Progress) -> None:
     """Add `folder/EPOCH`, and only then drop the oldest."""
     if not progress.epochs_done or (folder / str(progress.epochs_done)).exists():
         return
-    arrays = _as_tree(progress)
-    tree = {**arrays, "format_version": np.array(FORMAT_VERSION), "checksum": _checksum(arrays)}
+    tree = _as_tree(progress)
     with written_whole(folder.resolve() / str(progress.epochs_done)) as draft:
         full = OSError(errno.ENOSPC, "No room for a checkpoint; free some, and repeat the command to resume")
         # Orbax meets a full disk with pages of errors from its threads, so look first.
         if shutil.disk_usage(draft.parent).free < sum(leaf.nbytes for leaf in jax.tree.leaves(tree)) + _SPARE_BYTES:
             raise full
         try:
-            _checkpointer().save(draft, tree)
+            _checkpointer().save(draft, args=ocp.args.StandardSave(tree))
         except ValueError as error:  # How TensorStore reports a failed write.
             raise full from error
+        _list_contents(draft)
     for old in _newest_first(folder)[KEPT:]:
         shutil.rmtree(old)
 
@@ -46,8 +48,8 @@ def save_checkpoint(folder: Path, progress: Progress) -> None:
 def restore_checkpoint(folder: Path, fresh: Progress) -> Progress:
     """The newest checkpoint that is intact, or `fresh` if there is none. Damaged ones are renamed, not deleted."""
     for path in _newest_first(folder):
-        arrays = _read(path, _as_tree(fresh))
-        if arrays is not None:
+        if _is_intact(path):
+            arrays = _checkpointer().restore(path.resolve(), args=ocp.args.StandardRestore(_as_tree(fresh)))
             optimizer_state = jax.tree.unflatten(jax.tree.structure(fresh.state.optimizer_state), arrays["optimizer"])
             return Progress(TrainState(arrays["variables"], optimizer_state), arrays["best"], arrays["history"])
         aside = path.with_name(f"{path.name}-damaged-{len(list(folder.iterdir()))}")
@@ -58,15 +60,25 @@ def restore_checkpoint(folder: Path, fresh: Progress) -> Progress:
     return fresh
 
 
-def _read(path: Path, like: dict[str, Any]) -> dict[str, Any] | None:
+def _is_intact(path: Path) -> bool:
+    """Orbax meets a damaged file with pages of errors from its threads, or with wrong numbers, so look first."""
     try:
-        tree = _checkpointer().restore(path.resolve(), like | {"format_version": np.array(0), "checksum": np.array(0)})
-    except Exception:  # noqa: BLE001  Damage surfaces as whatever Orbax's storage layers raise.
-        return None
-    version, checksum = tree.pop("format_version"), tree.pop("checksum")
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path} has checkpoint format {version}, from a newer drsn-jax; upgrade to resume it.")
-    return tree if checksum == _checksum(tree) else None
+        contents = json.loads((path / _CONTENTS).read_text())
+        if (version := contents["format_version"]) <= FORMAT_VERSION:
+            return all(_checksum(path / name) == checksum for name, checksum in contents["crc32"].items())
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return False
+    raise InputError(f"{path} has checkpoint format {version}, from a newer drsn-jax; upgrade to resume it.")
+
+
+def _list_contents(path: Path) -> None:
+    files = sorted(filter(Path.is_file, path.rglob("*")))
+    checksums = {file.relative_to(path).as_posix(): _checksum(file) for file in files}
+    (path / _CONTENTS).write_text(json.dumps({"format_version": FORMAT_VERSION, "crc32": checksums}, indent=2) + "\n")
+
+
+def _checksum(file: Path) -> int:
+    return zlib.crc32(file.read_bytes())
 
 
 def _as_tree(progress: Progress) -> dict[str, Any]:
@@ -76,10 +88,6 @@ def _as_tree(progress: Progress) -> dict[str, Any]:
         "best": progress.best_variables,
         "history": progress.history,
     }
-
-
-def _checksum(tree: dict[str, Any]) -> np.ndarray:
-    return np.array(zlib.crc32(b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(tree))))
 
 
 def _newest_first(folder: Path) -> list[Path]:

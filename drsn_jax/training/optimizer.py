@@ -65,9 +65,14 @@ def make_optimizer(settings: OptimizerSettings, steps: int, params: Variables) -
     is_kernel = np.repeat(
         np.array([path[-1].key == "kernel" for path, _ in leaves], np.float32), [leaf.size for _, leaf in leaves]
     )
+
+    def decay(rate: float) -> optax.GradientTransformation:
+        """`optax.add_decayed_weights` masks whole leaves, and here there is only one."""
+        return optax.stateless(lambda updates, flat: updates + rate * is_kernel * flat)
+
     return optax.chain(
-        optax.add_decayed_weights(2 * settings.l2 * is_kernel),
+        decay(2 * settings.l2),
         optax.scale_by_adam(),
-        optax.add_decayed_weights(settings.weight_decay * is_kernel),
+        decay(settings.weight_decay),
         optax.scale_by_learning_rate(make_schedule(settings, steps)),
     )
