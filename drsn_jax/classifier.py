@@ -17,7 +17,7 @@ from drsn_jax.models.network import Inputs, Inspection, Network, Variables, coun
 from drsn_jax.preparation import AnyPreparation, Channels, as_channels, row_size
 from drsn_jax.rows import Rows, as_rows, power_of_four
 from drsn_jax.signals.family import Family
-from drsn_jax.threads import map_in_threads
+from drsn_jax.threads import map_in_threads, with_jax_settings
 from drsn_jax.views.focus import LONGEST_SIGNAL, SHORTEST_SIGNAL
 
 AnyRows = TypeVar("AnyRows", np.ndarray, Array)
@@ -86,7 +86,7 @@ class Classifier(flax.struct.PyTreeNode):
 
         if len(rows) <= size:
             return part(0)[: len(rows)]
-        return np.concatenate(list(map_in_threads(part, range(0, len(rows), size))))[: len(rows)]
+        return np.concatenate(list(map_in_threads(with_jax_settings(part), range(0, len(rows), size))))[: len(rows)]
 
     def predict_each(self, signals: Sequence[np.ndarray] | Rows) -> Float[np.ndarray, "batch classes"]:
         """`predict` for a list of signals. Their lengths may differ if the model takes any signal."""
@@ -112,7 +112,7 @@ class Classifier(flax.struct.PyTreeNode):
             return np.asarray(_probabilities(self, rows))[: len(numbers)]
 
         probabilities = np.empty((len(signals), len(self.classes)), np.float32)
-        for (_, _, numbers), answers in zip(blocks, map_in_threads(part, blocks), strict=True):
+        for (_, _, numbers), answers in zip(blocks, map_in_threads(with_jax_settings(part), blocks), strict=True):
             probabilities[numbers] = answers
         return probabilities
 

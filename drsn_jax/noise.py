@@ -111,7 +111,7 @@ def add_noise(
     """
     signal = signal if isinstance(signal, np.ndarray) else jnp.asarray(signal)
     levels = [None if level is None else jnp.asarray(level)[..., None] for level in (snr_db, signal_power)]
-    marks = None if where is None else jnp.asarray(where)
+    marks = None if where is None else jnp.atleast_1d(jnp.asarray(where))
     add = functools.partial(_add_by_row, tuple(noise_shares(kind).items()))
     return by_rows(add, (signal, *levels, marks), key, row_samples=signal.shape[-1])
 
@@ -123,7 +123,7 @@ def _add_by_row(
     def add(key: PRNGKeyArray, signal: Array, snr_db: Array, signal_power: Array | None, where: Array | None) -> Array:
         return with_noise(key, signal[None] * 1.0, dict(shares), snr_db, signal_power=signal_power, where=where)[0]
 
-    return jax.vmap(add)(row_keys(key, first_row, len(rows[0])), *rows)
+    return jax.vmap(add)(row_keys(key, first_row, rows[0].shape[0]), *rows)
 
 
 def with_noise(

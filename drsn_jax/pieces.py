@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from drsn_jax.threads import map_in_threads
+from drsn_jax.threads import map_in_threads, with_jax_settings
 
 PIECE_SAMPLES = 2**18
 
@@ -54,7 +54,7 @@ def by_rows(function: Callable[[int, Any, Any], Array], arrays: Any, shared: Any
         start = min(start, count - size)  # The last piece overlaps, so that all have one shape.
         result[start : start + size] = piece(start) if start else first
 
-    list(map_in_threads(fill, range(0, count, size)))
+    list(map_in_threads(with_jax_settings(fill), range(0, count, size)))
     return adopted(result.reshape(*batch, -1))
 
 

@@ -1,6 +1,7 @@
 """Keeping a CPU's cores busy with independent pieces of work. JAX and NumPy release Python's lock while they run."""
 
 import concurrent.futures
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -13,6 +14,22 @@ _MOST_THREADS = 8  # Each holds a piece in memory.
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def with_jax_settings(function: Callable[[Item], Result]) -> Callable[[Item], Result]:
+    """`function` under the caller's settings, which JAX keeps for each thread."""
+    import jax
+
+    settings = [jax.enable_x64, jax.default_device, jax.default_matmul_precision, jax.threefry_partitionable]
+    values = [setting.value for setting in settings]
+
+    def call(item: Item) -> Result:
+        with contextlib.ExitStack() as stack:
+            for setting, value in zip(settings, values, strict=True):
+                stack.enter_context(setting(value))
+            return function(item)
+
+    return call
 
 
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -101,3 +101,19 @@ def test_pieces_give_what_one_traced_call_gives(key, monkeypatch):
     noise = np.asarray(in_pieces - clean).reshape(22, -1)
     np.testing.assert_allclose(noise.var(axis=1), np.repeat([1, 0.1], 11), rtol=0.03)
     assert np.abs(np.corrcoef(noise) - np.eye(22)).max() < 0.2
+
+
+def test_every_piece_is_in_the_callers_precision(key, monkeypatch):
+    monkeypatch.setattr("drsn_jax.pieces.PIECE_SAMPLES", 16)
+    x = np.random.default_rng(0).normal(size=(6, 8))
+    with jax.enable_x64():
+        noise = np.asarray(drsn.add_noise(key, x, "gaussian", 0.0)) - x
+    np.testing.assert_allclose((noise**2).sum(axis=1), (x**2).sum(axis=1), rtol=1e-12)
+
+
+def test_noisy_pulses_export_with_any_batch_size(key):
+    def noisy(labels):
+        return drsn.add_noise(key, drsn.radar_pulses(key, labels), "gaussian", 0.0, where=True)
+
+    exported = jax.export.export(jax.jit(noisy))(jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch"), "int32"))
+    assert str(exported.out_avals[0].shape) == "(batch, 512)"

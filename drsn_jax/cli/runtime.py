@@ -14,7 +14,7 @@ from drsn_jax.threads import core_count
 
 _NARROW_CHANNELS = 16
 _MOST_CORES_FOR_ONE_HEAP = 4
-_MALLOC_OPTIONS = {-1: 2**30, -4: 0, -8: 1}  # M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def start_jax(*, runs_at_once: int = 1) -> None:
@@ -66,7 +66,7 @@ def keep_freed_memory() -> None:
     That takes a single heap, which many cores would queue for.
     """
     if platform.libc_ver()[0] == "glibc" and core_count() <= _MOST_CORES_FOR_ONE_HEAP:
-        for option, value in _MALLOC_OPTIONS.items():
+        for option, value in ((_M_TRIM_THRESHOLD, 2**30), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, value)
 
 

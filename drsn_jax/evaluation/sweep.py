@@ -13,7 +13,7 @@ from drsn_jax.errors import InputError
 from drsn_jax.evaluation.scores import Scores
 from drsn_jax.noise import noise_shares, with_noise
 from drsn_jax.signals.family import Family, Signals, draw_every_class, heard
-from drsn_jax.threads import map_in_threads
+from drsn_jax.threads import map_in_threads, with_jax_settings
 
 MAX_SNRS = 1000
 MAX_COUNT = 10**8
@@ -46,7 +46,7 @@ def snr_sweep(
         return np.asarray(_confusion(key, model, snrs, count, first, min(first + step, rounds), shares, per_round))
 
     step = -(-rounds // _PIECES)
-    confusion = np.sum(list(map_in_threads(some_rounds, range(0, rounds, step))), axis=0)
+    confusion = np.sum(list(map_in_threads(with_jax_settings(some_rounds), range(0, rounds, step))), axis=0)
     return Scores(model.classes, snrs, confusion)
 
 

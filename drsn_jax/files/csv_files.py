@@ -8,6 +8,7 @@ import numpy as np
 from drsn_jax.errors import InputError
 from drsn_jax.files import time_axis
 from drsn_jax.files.recording import MOST_COLUMNS, Hints, Recording
+from drsn_jax.files.text_layout import NUMBER
 from drsn_jax.files.text_table import TextTable, read_table
 from drsn_jax.files.time_axis import words_of
 
@@ -26,6 +27,8 @@ def read_csv(path: Path, hints: Hints) -> Recording:
     if not rate and _TIME in roles:
         column = roles.index(_TIME)
         rate = time_axis.rate_from_times(table.values[:, column].real * time_axis.seconds_in(names[column]), str(path))
+    if _INDEX in roles:
+        _refuse_gaps(table.values[:, roles.index(_INDEX)].real, path)
     notes = [f"a column for {role}" for role in dict.fromkeys(filter(None, roles))]
 
     channels = [column for column, role in enumerate(roles) if role is None]
@@ -48,9 +51,24 @@ def read_csv(path: Path, hints: Hints) -> Recording:
     )
 
 
+def _refuse_gaps(index: np.ndarray, path: Path) -> None:
+    steps = np.diff(index)
+    if (uneven := steps != np.median(steps)).any():
+        raise InputError(
+            f"The index of {path} jumps after {index[uneven.argmax()]:.0f}; restore the rows, or remove that column."
+        )
+
+
+def _is_setting(row: list[str]) -> bool:
+    """A name and its number. Oscilloscopes head their columns so too, as in `x-axis,1`."""
+    cells = list(filter(None, row))
+    is_pair = len(cells) == 2 and bool(NUMBER.fullmatch(cells[1]))
+    return is_pair and not set(words_of(cells[0])) <= _TIME_WORDS | _INDEX_WORDS | _VAGUE_WORDS
+
+
 def _names(table: TextTable) -> list[list[str]]:
     """The words of each column's name and unit, from the last two header rows. A setting's row is neither."""
-    rows = [row for row in table.header[-2:] if len(row) > table.columns[-1]]
+    rows = [row for row in table.header[-2:] if len(row) > table.columns[-1] and not _is_setting(row)]
     rows = [row for row in rows[:-1] if not any(cell[:1].isdigit() for cell in row)] + rows[-1:]
     named = [row for row in rows if len(table.columns) == 1 or any(row[table.columns[0] + 1 :])]
     return [[word for row in named for word in words_of(row[column])] for column in table.columns]
@@ -66,7 +84,8 @@ def _roles(table: TextTable, names: list[list[str]]) -> list[str | None]:
         leads = None not in first and _TIME not in first
         vague = not name or ((name[0] in _VAGUE_WORDS or name[0].isdigit()) and not name[-1].endswith("hz"))
         if not role and leads and vague:
-            if time_axis.looks_like_time(values):
+            is_index_of_pandas = not name and any(names) and time_axis.counts_rows(values)
+            if is_index_of_pandas or time_axis.looks_like_time(values):
                 role = _INDEX if time_axis.counts_rows(values) else _TIME
         elif not role and _TIME in first and np.array_equal(values, table.values[:, first[_TIME]]):
             role = _TIME  # Channels saved side by side each bring their own.

@@ -13,7 +13,8 @@ _BYTES_PER_VALUE = {1: 1, 2: 1, 3: 2, 4: 2, 5: 4, 6: 4, 7: 4, 9: 8, 12: 8, 13: 8
 _CHARACTERS, _SPARSE, _OPAQUE = 4, 5, 17
 # By a matrix's class: a shape, a name, any indices, and values.
 _ELEMENTS = {_CHARACTERS: 3, _SPARSE: 5} | dict.fromkeys(range(6, 16), 3)
-_COMPLEX_FLAG, _MOST_AXES = 0x800, 32
+_COMPLEX_FLAG, _MOST_AXES, _MOST_DEPTH = 0x800, 32, 200
+_MOST_EMPTY_VALUES = 2**16  # Structs with no fields, and blank strings, take no bytes.
 
 _Read = Callable[[int, int], bytes]
 
@@ -39,6 +40,7 @@ def count_values(path: Path, most_values: int) -> int:
 def _values_in_variable(read: _Read, position: int, order: str, most_values: int) -> int:
     """Matrices nest, but their tags come one after another, and SciPy reads them so."""
     end, values, awaited = None, 0, 0
+    open_ends: list[int] = []
     while (end is None or position < end or awaited) and values <= most_values:
         tag = read(position, 8)
         if end and not tag and not awaited:  # Octave overstates the size of short strings.
@@ -46,6 +48,9 @@ def _values_in_variable(read: _Read, position: int, order: str, most_values: int
         kind, size = struct.unpack(f"{order}II", tag)
         if kind == _MATRIX and not awaited:
             end = end or position + 8 + size
+            open_ends = [*(each for each in open_ends if each > position), position + 8 + size]
+            if len(open_ends) > _MOST_DEPTH:
+                raise ValueError(f"its arrays nest over {_MOST_DEPTH} deep")
             awaited = _plain_elements(read, position + 8, size, order) if size else 0
             position, values = position + (24 if size else 8), values + 1
             continue
@@ -66,7 +71,7 @@ def _plain_elements(read: _Read, position: int, size: int, order: str) -> int:
         if shape_type >> 16 or not 4 <= shape_bytes <= 4 * _MOST_AXES:
             raise ValueError("an array has no shape")
         shape = struct.unpack(f"{order}{shape_bytes // 4}I", read(position + 24, shape_bytes))
-        if math.prod(shape) > size and kind != _SPARSE:
+        if math.prod(shape) > max(size, _MOST_EMPTY_VALUES) and kind != _SPARSE:
             raise ValueError(f"an array of shape {list(shape)} has only {size} bytes")
     count = _ELEMENTS.get(kind, 0)
     return count + bool(count and flags & _COMPLEX_FLAG and kind != _CHARACTERS)

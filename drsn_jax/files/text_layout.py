@@ -17,6 +17,10 @@ _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?[a-hk-zA-Z\u00b5%]{1,3}")
 _DRESSED = re.compile(r"[-+]?\d{1,3}([\s,.']\d{3})+([.,]\d+)?|\(\d[\d.,]*\)|\d[\d.,]*-")
 _SHORT_OR_GROUPED = re.compile(r"[-+]?(0|[1-9]\d{0,2}([.,]\d{3})?)")
 _SPACED_WORD = re.compile(r"\S+(?: +[(\[]\S*[)\]])?")  # A unit in brackets belongs to the name before it.
+_ONE_QUANTITY = re.compile(  # Any other line may be a device's greeting.
+    r"\S+ ?[(\[]\S+[)\]]|\W*(volt\w*|ampl\w*|values?|level|signal|current|ch(annel)? ?\w?|spannung|\w*wert)\W*",
+    re.IGNORECASE,
+)
 _NO_SEPARATOR = "\x1f"
 
 
@@ -84,12 +88,16 @@ def _separator(path: Path, head: list[str], rows: list[str]) -> str | None:
     for mark in ";\t|":
         if sum(mark in row for row in rows) > len(rows) / 2:
             return mark
-    spaced = [
-        row for row in rows if len(row.split()) > 1 and all(map(NUMBER.fullmatch, row.split())) and ", " not in row
-    ]
-    if len(spaced) > len(rows) / 2:
+    if sum(map(_is_spaced, rows)) > len(rows) / 2:
         return None
     return _NO_SEPARATOR if _is_one_column_with_commas(path, head, rows) else ","
+
+
+def _is_spaced(row: str) -> bool:
+    """Numbers alone, or as a serial log has them, after a name or a time."""
+    words = row.split()
+    numbers = words if "," in row else words[-1:]
+    return len(words) > 1 and all(map(NUMBER.fullmatch, numbers)) and ", " not in row
 
 
 def _is_one_column_with_commas(path: Path, head: list[str], rows: list[str]) -> bool:
@@ -104,10 +112,10 @@ def _is_one_column_with_commas(path: Path, head: list[str], rows: list[str]) -> 
     if titles := list(itertools.takewhile(lambda line: not fits(line), head)):
         if len(Layout(",").cells(titles[-1])) == 2:
             return False
-        if len(titles[-1].split()) <= 2:
+        if _ONE_QUANTITY.fullmatch(titles[-1].strip()):
             return True
     if any(re.search(r",0\d|^-0,|,\d+[eE]", number) for number in numbers):
         return True
     raise InputError(
-        f"In {path}, {rows[-1].strip()} could be one number or two; add a header row that names the columns."
+        f"In {path}, {rows[-1].strip()} could be one number or two; add a header, such as 'I,Q' or 'level (V)'."
     )

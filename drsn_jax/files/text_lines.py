@@ -12,7 +12,7 @@ from drsn_jax.errors import InputError
 _BLOCK_CHARACTERS = 2**16
 _LONGEST_LINE = 2**24
 _LINE = re.compile(r".*\n|.+")
-_CONTENT = re.compile(r"[^\s,;|\"]")
+_CONTENT = re.compile(r'[^\s,;|"]|^""$', re.MULTILINE)  # In a lone column, that is how pandas writes NaN.
 
 
 class Line(NamedTuple):

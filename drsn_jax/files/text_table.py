@@ -10,7 +10,7 @@ from jaxtyping import Inexact
 from drsn_jax.errors import InputError
 from drsn_jax.files.stored import reading, refuse_oversized
 from drsn_jax.files.text_edges import first_row, is_time_alone, last_row
-from drsn_jax.files.text_layout import NUMBER, Layout, find_layout, opens_quote
+from drsn_jax.files.text_layout import Layout, find_layout, opens_quote
 from drsn_jax.files.text_lines import Block, blocks_of, first_lines, last_lines
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -68,7 +68,10 @@ class _Parser(NamedTuple):
 
     def _parsed(self, text: str) -> Values:
         separator, columns = self.layout.separator, self.layout.columns
-        text = _EMPTY_ROWS.sub("\n", f"\n{text}\n")
+        text = f"\n{text}\n"
+        if self.layout.width == 1 and '\n""\n' in text:
+            raise ValueError
+        text = _EMPTY_ROWS.sub("\n", text)
         if self.is_complex:
             text = _IMAGINARY_UNIT.sub("j", text)
         if separator != ",":
@@ -81,9 +84,11 @@ class _Parser(NamedTuple):
         if any(self._has_surplus(row) for row in rows if len(row.split(separator)) > self.most_cells):
             raise InputError("has more numbers than the other rows")
         kind = complex if self.is_complex else float
+        if not rows:
+            return np.empty((0, len(columns)), kind)
         return np.loadtxt(rows, kind, None, separator, usecols=columns, quotechar='"', ndmin=2)
 
     def _has_surplus(self, row: str) -> bool:
-        """Words beside a row are a remark. Numbers alone mean that its cells have moved."""
-        surplus = list(filter(None, self.layout.cells(row)[self.layout.columns[-1] + 1 :]))
-        return bool(surplus) and all(map(NUMBER.fullmatch, surplus))
+        """Whether its last number has moved along, by a stray separator or a lost line break. The rest are remarks."""
+        last = self.layout.columns[-1]
+        return any(column > last for column in {last + 1, last + self.layout.width - 1} & {*self.layout.numeric(row)})

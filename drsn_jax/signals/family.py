@@ -111,7 +111,7 @@ def draw_labelled(key: PRNGKeyArray, family: Family, labels: Int[ArrayLike, "*ba
 def _draw_labelled(
     family: Family, first_row: int, labels: Int[Array, "row 1"], key: PRNGKeyArray
 ) -> Inexact[Array, "row time"]:
-    keys = row_keys(key, first_row, len(labels))
+    keys = row_keys(key, first_row, labels.shape[0])
     candidates = [jax.vmap(functools.partial(family.draw, name=name))(keys)[0] for name in family.classes]
     signals = jnp.full_like(candidates[0], jnp.nan)
     for label, candidate in enumerate(candidates):

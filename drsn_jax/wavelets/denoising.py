@@ -56,7 +56,7 @@ def denoise(
         iterations: Of the sparse method.
     """
     x = checked(data)
-    level = min(DEFAULT_LEVEL, max(dwt_max_level(x.shape[-1], wavelet), 1)) if level is None else level
+    level = min(DEFAULT_LEVEL, max(dwt_max_level(x.shape[-1], wavelet), 1)) if level is None else int(level)
     if checked_level(x.shape[-1], wavelet, level) < 1 or iterations < 1:
         raise InputError("Denoising needs at least one level and one iteration.")
     traced = any(isinstance(value, jax.core.Tracer) for value in (strength, hardness))

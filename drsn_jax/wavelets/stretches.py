@@ -1,12 +1,13 @@
 """Transforming one long record as overlapping stretches, with the same result as if it were whole."""
 
+import sys
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from jaxtyping import Array
 
 from drsn_jax.pieces import PIECE_SAMPLES, adoptable
-from drsn_jax.threads import map_in_threads
+from drsn_jax.threads import map_in_threads, with_jax_settings
 from drsn_jax.wavelets.filters import filter_bank
 
 _LEAST_STRETCHES = 4  # Fewer do not repay the copying.
@@ -20,8 +21,8 @@ class Stretches:
     """
 
     def __init__(self, length: int, wavelet: str, level: int) -> None:
-        self._margin = 2 * len(filter_bank(wavelet).dec_lo) << level
-        self._hop = max(PIECE_SAMPLES >> level << level, 8 * self._margin)
+        self._margin = len(filter_bank(wavelet).dec_lo) * 2 ** (level + 1)
+        self._hop = max(PIECE_SAMPLES - PIECE_SAMPLES % 2**level, 8 * self._margin)
         self._last_start = length - (self._hop + 2 * self._margin + length % 2**level)
 
     @property
@@ -40,7 +41,7 @@ class Stretches:
 
         def results(start: int) -> Sequence[Array]:
             pairs = zip(arrays, halvings_in, strict=True)
-            return function([array[start >> shift : len(array) - (last - start >> shift)] for array, shift in pairs])
+            return function([array[start >> shift : len(array) - ((last - start) >> shift)] for array, shift in pairs])
 
         first = results(0)
         wholes = [
@@ -50,10 +51,10 @@ class Stretches:
 
         def fill(start: int) -> None:
             low = start + self._margin if start else 0
-            high = start + self._margin + self._hop if start < last else 2 * last
+            high = start + self._margin + self._hop if start < last else sys.maxsize
             start = min(start, last)
             for whole, part, shift in zip(wholes, results(start) if start else first, halvings_out, strict=True):
-                whole[low >> shift : high >> shift] = np.asarray(part)[low - start >> shift : high - start >> shift]
+                whole[low >> shift : high >> shift] = np.asarray(part)[(low - start) >> shift : (high - start) >> shift]
 
-        list(map_in_threads(fill, range(0, last + self._hop, self._hop)))
+        list(map_in_threads(with_jax_settings(fill), range(0, last + self._hop, self._hop)))
         return wholes
