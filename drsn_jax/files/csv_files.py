@@ -68,7 +68,9 @@ def _is_setting(row: list[str]) -> bool:
 
 def _names(table: TextTable) -> list[list[str]]:
     """The words of each column's name and unit, from the last two header rows. A setting's row is neither."""
-    rows = [row for row in table.header[-2:] if len(row) > table.columns[-1] and not _is_setting(row)]
+    rows = [row for row in table.header[-2:] if len(row) > table.columns[-1]]
+    if rows and _is_setting(rows[-1]):
+        rows = []
     rows = [row for row in rows[:-1] if not any(cell[:1].isdigit() for cell in row)] + rows[-1:]
     named = [row for row in rows if len(table.columns) == 1 or any(row[table.columns[0] + 1 :])]
     return [[word for row in named for word in words_of(row[column])] for column in table.columns]
@@ -99,4 +101,5 @@ def _role_by_name(values: np.ndarray, name: set[str]) -> str | None:
     timed, rises = name & _TIME_WORDS, len(values) > 1 and (np.diff(values) >= 0).all()
     if name & _INDEX_WORDS and rises and (values % 1 == 0).all() and not name & time_axis.SECONDS.keys():
         return _INDEX
-    return _TIME if len(values) > 1 and timed and (rises or timed - {"t", "s"}) else None
+    is_numbered = any(map(str.isdigit, name))
+    return _TIME if len(values) > 1 and timed and ((rises and not is_numbered) or timed - {"t", "s"}) else None

@@ -49,17 +49,24 @@ def first_row(path: Path, head: Sequence[Line], layout: Layout) -> int:
     above = lines[first - 1] if first else ""
     if above and not _numbers_the_columns(above, layout) and _is_damaged(above, nearby, layout):
         return first - 1
-    if len(nearby) < 2 or not _numbers_the_columns(lines[first], layout):
-        return first
-    if len(layout.columns) > 3:
-        return first + 1
-    if (above and _is_full(above, layout)) or looks_like_time(_first_column(nearby[:4], layout)):
-        return first
-    if any(_is_whole(cell) for row in nearby[1:] for cell in layout.cells(row)):
-        raise InputError(
-            f"Line {head[first].number} of {path} could number the columns or be a row; add a header that names them."
-        )
-    return first + 1
+    has_header = bool(above) and _is_full(above, layout)
+    return first + (len(nearby) > 1 and _is_header_of_numbers(path, head[first], nearby[1:], layout, has_header))
+
+
+def _is_header_of_numbers(path: Path, line: Line, nearby: Sequence[str], layout: Layout, has_header: bool) -> bool:
+    """Whether a first row such as `0,1` or `1,2` numbers the columns."""
+    from_zero, cells = _numbers_the_columns(line.text, layout), [cell for row in nearby for cell in layout.cells(row)]
+    if from_zero and len(layout.columns) > 3:
+        return True
+    if has_header or looks_like_time(_first_column([line.text, *nearby[:3]], layout)):
+        return False
+    if layout.width == 1:  # What writes all of a double's digits writes a zero sample as 0.0.
+        return line.text.strip() == "0" and any(re.search(r"[1-9]\.?\d{15}", cell) for cell in cells)
+    if not any(map(_is_whole, cells)):
+        return from_zero or _numbers_the_columns(line.text, layout, start=1)
+    if from_zero:
+        raise InputError(f"Line {line.number} of {path} could number the columns or be a row; add a header of names.")
+    return False
 
 
 def last_row(tail: Sequence[Line], layout: Layout) -> int:
@@ -80,7 +87,7 @@ def last_row(tail: Sequence[Line], layout: Layout) -> int:
 
 
 def is_time_alone(line: str, layout: Layout) -> bool:
-    return layout.numeric(line) == layout.columns[:1] and len(_filled(line, layout)) == 1
+    return layout.numeric(line) == layout.columns[:1] and len(_filled(line, layout)) == 1 and not opens_quote(line)
 
 
 def _rows(lines: Sequence[str], layout: Layout) -> list[int]:
@@ -152,7 +159,7 @@ def _is_cut_short(line: str, layout: Layout) -> bool:
     starts_number = any(NUMBER.fullmatch(last + ending) for ending in ("0", "0j", "j"))
     is_short = len(whole) <= layout.columns[-1] and (starts_number or len(whole) not in layout.columns)
     is_one_sample = len(layout.columns) <= MOST_COLUMNS  # In a wide table, it is a whole channel or pulse.
-    return not line.endswith("\n") and sound and is_short and is_one_sample
+    return not line.endswith("\n") and sound and is_short and is_one_sample and not opens_quote(line)
 
 
 def _lost_its_exponent(line: str, nearby: Sequence[str], layout: Layout) -> bool:
@@ -162,11 +169,11 @@ def _lost_its_exponent(line: str, nearby: Sequence[str], layout: Layout) -> bool
     return others_have_one and is_cut and len(layout.columns) <= MOST_COLUMNS
 
 
-def _numbers_the_columns(line: str, layout: Layout) -> bool:
+def _numbers_the_columns(line: str, layout: Layout, start: int = 0) -> bool:
     """As pandas does, for columns with no names. Above its index, the cell is empty."""
     cells = layout.cells(line)
     numbers = cells[not cells[0] : layout.columns[-1] + 1]
-    return len(cells) > layout.columns[-1] > 0 and numbers == [str(number) for number in range(len(numbers))]
+    return len(cells) > layout.columns[-1] > 0 and numbers == [str(start + number) for number in range(len(numbers))]
 
 
 def _is_label(cell: str) -> bool:

@@ -91,4 +91,6 @@ class _Parser(NamedTuple):
     def _has_surplus(self, row: str) -> bool:
         """Whether its last number has moved along, by a stray separator or a lost line break. The rest are remarks."""
         last = self.layout.columns[-1]
-        return any(column > last for column in {last + 1, last + self.layout.width - 1} & {*self.layout.numeric(row)})
+        joined = last + self.layout.width - 1
+        places = {last + 1, joined, joined + (self.layout.separator is None)} - {last}
+        return not places.isdisjoint(self.layout.numeric(row))

@@ -13,7 +13,9 @@ _LARGE = {"k": 1e3, "m": 1e6, "g": 1e9}
 _HERTZ = {prefix + unit: size for prefix, size in _LARGE.items() for unit in ("hz", "s", "sa", "sps")}
 
 _RATE_SETTING = re.compile(r"sampl\w* ?(rate|freq\w*)|^fs\b")
-_STEP_SETTING = re.compile(r"increment|(sampl\w*|time) ?(interval|period|step)|delta ?t\b|^(dt|[xt] ?inc|x ?delta)\b")
+_STEP_SETTING = re.compile(
+    r"increment|(sampl\w*|time) ?(interval|period|step)|delta ?[tx]\b|^(dt|[xt] ?inc|x ?delta|hresolution)\b"
+)
 _VALUE = re.compile(r"\D*?(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?) ?(\D*)")
 
 
