@@ -121,14 +121,14 @@ def _add_by_row(
     shares: tuple[tuple[str, float], ...], first_row: int, rows: tuple[Array, ...], key: PRNGKeyArray
 ) -> Inexact[Array, "row time"]:
     def add(key: PRNGKeyArray, signal: Array, snr_db: Array, signal_power: Array | None, where: Array | None) -> Array:
-        return with_noise(key, signal[None] * 1.0, dict(shares), snr_db, signal_power=signal_power, where=where)[0]
+        return with_noise(key, signal[None], dict(shares), snr_db, signal_power=signal_power, where=where)[0]
 
     return jax.vmap(add)(row_keys(key, first_row, rows[0].shape[0]), *rows)
 
 
 def with_noise(
     key: PRNGKeyArray,
-    signal: Inexact[Array, "*batch time"],
+    signal: Inexact[Array, "*batch time"] | np.ndarray,
     kind: str | Mapping[str, float],
     snr_db: Float[ArrayLike, "*#batch"],
     *,
@@ -136,6 +136,7 @@ def with_noise(
     where: Bool[Array, "*batch time"] | None = None,
 ) -> Inexact[Array, "*batch time"]:
     """`add_noise` as one draw from one key, for a chunk inside a compiled generator."""
+    signal = jnp.asarray(signal) * 1.0
     reference = jnp.mean(power(signal), axis=-1) if signal_power is None else jnp.asarray(signal_power)
     intensity = power(signal) / jnp.where(reference > 0, reference, 1)[..., None]
     shares = noise_shares(kind)

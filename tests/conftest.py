@@ -82,6 +82,14 @@ def compilation_cache(tmp_path_factory):
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def room_for_programs():
+    """Each compiled kernel is a memory map, and Linux allows a process 65,530 by default. The suite makes more."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_text().count("\n") > 35_000:
+        jax.clear_caches()
+
+
 @pytest.fixture(scope="session")
 def tiny_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiny") / "run"

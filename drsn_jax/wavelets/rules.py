@@ -33,7 +33,7 @@ class _Scaled(NamedTuple):
     sigma: Float[Array, "*batch 1"]
 
     @property
-    def count(self) -> int:
+    def coefficients(self) -> int:
         return self.band.shape[-1]
 
     @property
@@ -85,10 +85,10 @@ def _sure(x: _Scaled, length: int) -> PerBand:
     def magnitudes(powers: Array) -> Array:
         return jnp.sqrt(jnp.maximum(powers, 1e-20))
 
-    if x.count <= SURE_CANDIDATES:
+    if x.coefficients <= SURE_CANDIDATES:
         candidates = jnp.moveaxis(magnitudes(power(x.band / x.sigma)), -1, 0)
     else:
-        steps = jnp.linspace(0, _fixed(x, x.count), SURE_CANDIDATES)
+        steps = jnp.linspace(0, _fixed(x, x.coefficients), SURE_CANDIDATES)
         candidates = jnp.broadcast_to(steps.reshape(-1, *[1] * (x.band.ndim - 1)), (len(steps), *x.band.shape[:-1]))
 
     def risks(powers: Array) -> Float[Array, "candidate *batch"]:
@@ -107,9 +107,9 @@ def _sure(x: _Scaled, length: int) -> PerBand:
 
 def _heuristic(x: _Scaled, length: int) -> PerBand:
     """SURE, up to the band's universal threshold, which also serves where there is too little signal for SURE."""
-    universal = _fixed(x, x.count)
-    excess = x.total(lambda powers: powers.sum(axis=-1)) / x.count / (1 + x.is_complex) - 1
-    sparse = excess < math.log2(x.count) ** 1.5 / math.sqrt(x.count)
+    universal = _fixed(x, x.coefficients)
+    excess = x.total(lambda powers: powers.sum(axis=-1)) / x.coefficients / (1 + x.is_complex) - 1
+    sparse = excess < math.log2(x.coefficients) ** 1.5 / math.sqrt(x.coefficients)
     # The finest bands hold most of the coefficients, and often only noise.
     sure = jax.lax.cond(sparse.all(), lambda: jnp.zeros_like(excess), lambda: _sure(x, length).astype(excess.dtype))
     return jnp.where(sparse, universal, jnp.minimum(sure, universal))
