@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float, Inexact
 
 from drsn_jax.errors import InputError, look_up
+from drsn_jax.fft_programs import jit_with_ffts
 from drsn_jax.models.network import Inputs, Inspection, Network, Variables, count_values
 from drsn_jax.preparation import AnyPreparation, Channels, as_channels, row_size
 from drsn_jax.rows import Rows, as_rows, power_of_four
@@ -193,7 +194,7 @@ def _logits_of_prepared(model: Classifier, inputs: Inputs) -> Float[Array, "batc
     return model.inspect_prepared(inputs).logits
 
 
-@jax.jit
+@jit_with_ffts()
 def _probabilities(model: Classifier, rows: Inexact[Array, "batch time"]) -> Float[Array, "batch classes"]:
     return model._in_blocks(lambda block: model.probabilities_of_channels(as_channels(block)), rows)
 

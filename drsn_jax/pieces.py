@@ -19,8 +19,8 @@ PIECE_SAMPLES = 2**18
 _ALIGNMENT = 64  # In bytes. JAX takes over memory so aligned without a copy.
 
 
-def can_split(*arguments: Any) -> bool:
-    """Whether they are concrete values on a CPU. An accelerator and a trace both take the whole."""
+def is_eager_on_cpu(*arguments: Any) -> bool:
+    """Whether a call with these would run now, on a CPU. An accelerator and a trace take no pieces."""
     # Inside `jit`, even an operation on constants is traced.
     is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in (*jax.tree.leaves(arguments), jnp.negative(0)))
     return jax.default_backend() == "cpu" and not is_traced
@@ -33,7 +33,7 @@ def by_rows(function: Callable[[int, Any, Any], Array], arrays: Any, shared: Any
     """
     batch = jnp.broadcast_shapes(*(np.shape(array)[:-1] for array in jax.tree.leaves(arrays)))
     count, size = math.prod(batch), max(PIECE_SAMPLES // max(row_samples, 1), 1)
-    splits = can_split(arrays, shared) and count >= 2 * size
+    splits = is_eager_on_cpu(arrays, shared) and count >= 2 * size
 
     def flat(array: Any) -> Any:
         columns = np.shape(array)[-1]

@@ -1,6 +1,5 @@
 """Writing a generated data set: noisy and clean pairs, with each signal's true parameters."""
 
-import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES
+from drsn_jax.fft_programs import jit_with_ffts
 from drsn_jax.files.stored import refuse_oversized
 from drsn_jax.noise import noise_shares, with_noise
 from drsn_jax.outputs import written_whole
@@ -73,7 +73,7 @@ def _parts(
         yield {name: np.asarray(column)[: rows - first] for name, column in columns.items()}
 
 
-@functools.partial(jax.jit, static_argnames=("family", "noise"))
+@jit_with_ffts(static_argnames=("family", "noise"))
 def _noisy(
     key: PRNGKeyArray, family: Family, clean: Signals, truth: Parameters, noise: str, snr_db: np.ndarray
 ) -> Signals:

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Inexact, PRNGKeyArray
 
 from drsn_jax.errors import InputError
+from drsn_jax.fft_programs import jit_with_ffts
 from drsn_jax.files.recording import Annotation, Recording
 from drsn_jax.noise import noise_shares, stationary_noise
 from drsn_jax.signals.bursts import UNKNOWN
@@ -67,7 +68,7 @@ def generate_recording(
     )
 
 
-@functools.partial(jax.jit, static_argnames=("family", "noise", "interval"))
+@jit_with_ffts(static_argnames=("family", "noise", "interval"))
 def _part(
     key: PRNGKeyArray, labels: Array, snr_db: float, family: Family, noise: str, interval: int
 ) -> Inexact[Array, " time"]:

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES, Dataset, Examples
 from drsn_jax.errors import look_up
+from drsn_jax.fft_programs import jit_with_ffts
 from drsn_jax.noise import with_noise
 from drsn_jax.signals.family import Family, Parameters, Signals, draw_every_class, heard, signal_shape
 
@@ -24,13 +25,13 @@ def draw_grid(
     return _noisy_grid(keys, clean, truth, snr_db, family, noises)
 
 
-@functools.partial(jax.jit, static_argnums=(1, 2, 3))
+@jit_with_ffts(static_argnums=(1, 2, 3))
 def _clean_grid(key: PRNGKeyArray, family: Family, noises: int, count: int) -> tuple[PRNGKeyArray, Signals, Parameters]:
     keys = jax.random.split(key, 1 + noises)
     return keys, *draw_every_class(keys[0], family, count)
 
 
-@functools.partial(jax.jit, static_argnums=(4, 5), donate_argnames="clean")
+@jit_with_ffts(static_argnums=(4, 5), donate_argnames="clean")
 def _noisy_grid(
     keys: PRNGKeyArray, clean: Signals, truth: Parameters, snr_db: Array, family: Family, noises: tuple[str, ...]
 ) -> Examples:

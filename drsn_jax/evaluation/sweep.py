@@ -1,6 +1,5 @@
 """Accuracy against SNR, on fresh signals, as one compiled program."""
 
-import functools
 from collections.abc import Mapping, Sequence
 
 import jax
@@ -11,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Float, Inexact, Int, PRNGKeyArray
 from drsn_jax.classifier import Classifier
 from drsn_jax.errors import InputError
 from drsn_jax.evaluation.scores import Scores
+from drsn_jax.fft_programs import jit_with_ffts
 from drsn_jax.noise import noise_shares, with_noise
 from drsn_jax.signals.family import Family, Signals, draw_every_class, heard
 from drsn_jax.threads import map_in_threads, with_jax_settings
@@ -82,7 +82,7 @@ def checked_snrs(snr_db: Float[ArrayLike, " snr"] | Sequence[float], count: int)
     return snrs
 
 
-@functools.partial(jax.jit, static_argnames=("shares", "per_round"))
+@jit_with_ffts(static_argnames=("shares", "per_round"))
 def _confusion(
     key: PRNGKeyArray,
     model: Classifier,

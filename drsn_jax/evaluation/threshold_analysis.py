@@ -13,6 +13,7 @@ from drsn_jax.classifier import Classifier
 from drsn_jax.datasets.synthetic import draw_grid
 from drsn_jax.errors import InputError
 from drsn_jax.evaluation.sweep import checked_snrs, family_of
+from drsn_jax.fft_programs import jit_with_ffts
 from drsn_jax.models.units import ThresholdGate, Thresholds
 from drsn_jax.rows import as_rows
 
@@ -78,7 +79,7 @@ def _logits_with(
     return logits
 
 
-@jax.jit
+@jit_with_ffts()
 def _means(model: Classifier, signals: Signals) -> Float[Array, "unit 2"]:
     seen = []
 
@@ -90,7 +91,7 @@ def _means(model: Classifier, signals: Signals) -> Float[Array, "unit 2"]:
     return jnp.array(seen)
 
 
-@jax.jit
+@jit_with_ffts()
 def _threshold_gradients(model: Classifier, signals: Signals, labels: Int[Array, " batch"]) -> list[Array]:
     def loss(offsets: list[Array]) -> Float[Array, ""]:
         logits = _logits_with(model, signals, lambda unit, tau, _: tau + offsets[unit].T[:, None])
@@ -99,12 +100,12 @@ def _threshold_gradients(model: Classifier, signals: Signals, labels: Int[Array,
     return jax.grad(loss)([jnp.zeros_like(tau) for tau in model.inspect(signals).thresholds])
 
 
-@jax.jit
+@jit_with_ffts()
 def _scaled_answers(model: Classifier, signals: Signals, scale: float) -> Int[Array, " batch"]:
     return _logits_with(model, signals, lambda _, tau, __: scale * tau).argmax(axis=1)
 
 
-@jax.jit
+@jit_with_ffts()
 def _saliency(model: Classifier, signals: Signals, labels: Int[Array, " batch"]) -> Float[Array, "batch time"]:
     return jnp.abs(jax.grad(lambda signals: _of_labels(model.logits(signals), labels))(signals))
 

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int, PRNGKeyArray
 
 from drsn_jax.errors import InputError
+from drsn_jax.fft_programs import jit_with_ffts
 from drsn_jax.pieces import by_rows, row_keys
 
 Parameters = dict[str, Array]
@@ -74,7 +75,7 @@ def heard(key: PRNGKeyArray, family: Family, clean: Signals, truth: Parameters, 
     return add_noise(clean, None)
 
 
-@functools.partial(jax.jit, static_argnames=("family", "name", "count"))
+@jit_with_ffts(static_argnames=("family", "name", "count"))
 def draw_class(
     key: PRNGKeyArray, family: Family, name: str, count: int
 ) -> tuple[Inexact[Array, "count time"], Parameters]:
@@ -107,7 +108,7 @@ def draw_labelled(key: PRNGKeyArray, family: Family, labels: Int[ArrayLike, "*ba
     return by_rows(draw, jnp.asarray(labels)[..., None], key, row_samples=signal_shape(family).size)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit_with_ffts(static_argnums=0)
 def _draw_labelled(
     family: Family, first_row: int, labels: Int[Array, "row 1"], key: PRNGKeyArray
 ) -> Inexact[Array, "row time"]:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from drsn_jax.datasets.dataset import Dataset, Examples
+from drsn_jax.fft_programs import jit_with_ffts
 from drsn_jax.preparation import AnyPreparation
 from drsn_jax.training.step import PADDING_LABEL, Batches
 
@@ -53,7 +54,7 @@ class Feed:
         return (_padded(chunk, self.preparation, self.batch_size) for chunk in self.dataset.validation())
 
 
-@functools.partial(jax.jit, static_argnames=("preparation", "batch_size"))
+@jit_with_ffts(static_argnames=("preparation", "batch_size"))
 def _prepared(key: PRNGKeyArray, index: int, signals: Array, preparation: AnyPreparation, batch_size: int) -> Array:
     batches = _in_batches(signals, batch_size)
     keys = jax.random.split(jax.random.fold_in(key, ~index), len(batches))  # The chunks have the keys from zero up.
@@ -70,7 +71,7 @@ def _shuffled(key: PRNGKeyArray, inputs: Array, labels: Array, pieces: int) -> B
     return Batches(inputs[order], labels[order // pieces])
 
 
-@functools.partial(jax.jit, static_argnames=("preparation", "batch_size"))
+@jit_with_ffts(static_argnames=("preparation", "batch_size"))
 def _padded(chunk: Examples, preparation: AnyPreparation, batch_size: int) -> Batches:
     labels = _in_batches(chunk.labels, batch_size, PADDING_LABEL)
     return Batches(jax.lax.map(preparation, _in_batches(chunk.signals, batch_size)), labels)

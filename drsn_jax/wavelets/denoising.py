@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Num
 
 from drsn_jax.errors import InputError, look_up
-from drsn_jax.pieces import PIECE_SAMPLES, adoptable, adopted, by_rows, can_split
+from drsn_jax.pieces import PIECE_SAMPLES, adoptable, adopted, by_rows, is_eager_on_cpu
 from drsn_jax.thresholds import blended_threshold, hard_threshold, soft_threshold
 from drsn_jax.wavelets.discrete import Band, checked_level, dwt_max_level, wavedec, waverec
 from drsn_jax.wavelets.packets import packet_decompose, packet_reconstruct
@@ -67,7 +67,11 @@ def denoise(
     settings = _Settings(wavelet, level, rule, threshold, noise, method, mode, iterations, x.shape[-1])
     stretches = Stretches(x.shape[-1], wavelet, level)
     # The other methods and edges tie each sample to the whole record.
-    if (method, mode) == ("levels", "symmetric") and stretches.are_worthwhile and can_split(x, strength, hardness):
+    if (
+        (method, mode) == ("levels", "symmetric")
+        and stretches.are_worthwhile
+        and is_eager_on_cpu(x, strength, hardness)
+    ):
         return _denoise_long(settings, stretches, np.asarray(x), strength, hardness)
     return by_rows(functools.partial(_denoise_rows, settings), x, (strength, hardness), row_samples=x.shape[-1])
 

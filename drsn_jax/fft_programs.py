@@ -1,0 +1,29 @@
+"""Compiling programs that may hold Fourier transforms."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import jax
+
+from drsn_jax.pieces import is_eager_on_cpu
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def jit_with_ffts(**options: Any) -> Callable[[Function], Function]:
+    """`jax.jit`. On a CPU, JAX 0.11 lets each transform wait for good for the threads that the others hold."""
+
+    def decorate(function: Function) -> Function:
+        plain = jax.jit(function, **options)
+        if not jax.__version__.startswith("0.11."):
+            return cast(Function, plain)
+        unthreaded = jax.jit(function, compiler_options={"xla_cpu_multi_thread_eigen": False}, **options)
+
+        @functools.wraps(function)
+        def call(*arguments: Any, **keywords: Any) -> Any:  # Only the outermost program may have options.
+            return (unthreaded if is_eager_on_cpu(arguments, keywords) else plain)(*arguments, **keywords)
+
+        return cast(Function, call)
+
+    return decorate
