@@ -49,9 +49,8 @@ def our_epoch(config: str, *, as_command: bool = True, runs: int = 1, devices: i
     from drsn_jax.training.loop import Run, train_epochs
 
     jax.config.update("jax_num_cpu_devices", devices)
-    if as_command:
-        keep_freed_memory()
     if as_command and runs == 1:
+        keep_freed_memory()
         suit_threads_to(load_config(config).network.get("stages", ()))
     plans = [make_plan(load_config(config, {"seed": seed})) for seed in range(runs)]
     return train_epochs(plans[0].recipe, [Run(plan.train_key, plan.feed, plan.start()) for plan in plans]).__next__

@@ -64,12 +64,12 @@ def base_config(
     return ConfigDict(settings).lock()
 
 
-def paper_network_config(noise: str, variant: str, *, learning_rate: float = 0.01) -> ConfigDict:
+def paper_network_config(noise: str, variant: str) -> ConfigDict:
     """The paper's network in one noise: its literal protocol for the variant `paper`, and our training otherwise."""
     config = base_config(noise)
     if look_up({"": True, "paper": False}, variant, "variant (the text after the colon)"):
         config.data.fresh = True
-        config.optimizer.update(learning_rate=learning_rate, drop_at=(0.75, 0.9375), drop_by=(0.1, 0.1), l2=1e-5)
+        config.optimizer.update(learning_rate=0.01, drop_at=(0.75, 0.9375), drop_by=(0.1, 0.1), l2=1e-5)
     return config
 
 

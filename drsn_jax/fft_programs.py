@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import jax
 
 from drsn_jax.pieces import is_eager_on_cpu
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = Callable[..., Any]
 
 
 def jit_with_ffts(**options: Any) -> Callable[[Function], Function]:
@@ -17,13 +17,13 @@ def jit_with_ffts(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         plain = jax.jit(function, **options)
         if not jax.__version__.startswith("0.11."):
-            return cast(Function, plain)
+            return plain
         unthreaded = jax.jit(function, compiler_options={"xla_cpu_multi_thread_eigen": False}, **options)
 
         @functools.wraps(function)
         def call(*arguments: Any, **keywords: Any) -> Any:  # Only the outermost program may have options.
             return (unthreaded if is_eager_on_cpu(arguments, keywords) else plain)(*arguments, **keywords)
 
-        return cast(Function, call)
+        return call
 
     return decorate

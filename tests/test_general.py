@@ -57,12 +57,11 @@ def test_noise_and_a_family_that_it_never_saw_are_unknown(model, name, least):
     assert np.mean(labels_of(model, captures([name], 10, 200)[0]) == "unknown") >= least
 
 
-def test_many_lengths_share_their_compilations(model):
+def test_many_lengths_share_their_compilations(model, monkeypatch):
     rng = np.random.default_rng(0)
     model.predict_each([rng.normal(size=200)] * 16)
-    before = classifier._probabilities._cache_size()
-    model.predict_each([rng.normal(size=size) * 1j**size for size in range(128, 4096, 41)])
-    assert classifier._probabilities._cache_size() == before
+    monkeypatch.setattr(classifier, "as_channels", lambda rows: pytest.fail(f"{rows.shape} was traced"))
+    assert len(model.predict_each([rng.normal(size=size) * 1j**size for size in range(128, 4096, 41)])) == 97
 
 
 def test_level_layout_and_zero_fill_change_nothing(model):

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from drsn_jax.cli import options as shared
-from drsn_jax.cli.runtime import keep_freed_memory, start_jax
+from drsn_jax.cli.runtime import start_jax
 from drsn_jax.outputs import write_text
 
 
@@ -21,7 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    keep_freed_memory()
     start_jax(runs_at_once=4)
     from drsn_jax.report.page import Block, render_page
     from drsn_jax.report.tables import Table

@@ -63,7 +63,7 @@ def suit_threads_to(stages: Sequence[int]) -> None:
 def keep_freed_memory() -> None:
     """Have glibc reuse what training frees. By default it maps each epoch's large arrays afresh, page by page.
 
-    That takes a single heap, which many cores would queue for.
+    That takes a single heap, which many cores, or several runs, would queue for.
     """
     if platform.libc_ver()[0] == "glibc" and core_count() <= _MOST_CORES_FOR_ONE_HEAP:
         for option, value in ((_M_TRIM_THRESHOLD, 2**30), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1)):

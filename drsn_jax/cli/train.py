@@ -43,8 +43,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    keep_freed_memory()
-    start_jax(runs_at_once=(options.seeds or 1) * len(options.noises or [None]))
+    runs = (options.seeds or 1) * len(options.noises or [None])
+    if runs == 1:
+        keep_freed_memory()
+    start_jax(runs_at_once=runs)
     if options.coordinator or options.processes or options.process_id is not None:
         join_hosts(options.coordinator, options.processes, options.process_id)
     from drsn_jax.config import with_overrides

@@ -35,7 +35,7 @@ def shrinkage_paper(root: Path, *, seeds: int, quick: bool) -> Iterator[Block]:
 
     yield Heading("Zhang et al. (2021): the deep residual shrinkage network")
     yield (
-        "The literal protocol is the paper's. Our default training changes the learning rates and the L2 penalty, and "
+        "The literal protocol is the paper's. Our default training changes the rates and the weight decay, and "
         "draws fresh pulses for every epoch. Figures of one run show the first seed under the literal protocol."
     )
     yield tables.accuracy_comparison(results)

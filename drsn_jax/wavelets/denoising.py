@@ -67,11 +67,8 @@ def denoise(
     settings = _Settings(wavelet, level, rule, threshold, noise, method, mode, iterations, x.shape[-1])
     stretches = Stretches(x.shape[-1], wavelet, level)
     # The other methods and edges tie each sample to the whole record.
-    if (
-        (method, mode) == ("levels", "symmetric")
-        and stretches.are_worthwhile
-        and is_eager_on_cpu(x, strength, hardness)
-    ):
+    is_local = (method, mode) == ("levels", "symmetric")
+    if is_local and stretches.are_worthwhile and is_eager_on_cpu(x, strength, hardness):
         return _denoise_long(settings, stretches, np.asarray(x), strength, hardness)
     return by_rows(functools.partial(_denoise_rows, settings), x, (strength, hardness), row_samples=x.shape[-1])
 
