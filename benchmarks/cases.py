@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from benchmarks.twins import in_numpy
-from drsn_jax.cli.runtime import keep_freed_memory, suit_threads_to
+from drsn_jax.cli.runtime import suit_threads_to
 from drsn_jax.threads import core_count
 
 if TYPE_CHECKING:
@@ -50,7 +50,6 @@ def our_epoch(config: str, *, as_command: bool = True, runs: int = 1, devices: i
 
     jax.config.update("jax_num_cpu_devices", devices)
     if as_command and runs == 1:
-        keep_freed_memory()
         suit_threads_to(load_config(config).network.get("stages", ()))
     plans = [make_plan(load_config(config, {"seed": seed})) for seed in range(runs)]
     return train_epochs(plans[0].recipe, [Run(plan.train_key, plan.feed, plan.start()) for plan in plans]).__next__
@@ -76,7 +75,7 @@ def _random_batches(network: str) -> tuple[np.ndarray, np.ndarray]:
     return _rows(STEPS * 128 * channels, length).reshape(-1, channels, length), np.arange(STEPS * 128) % classes
 
 
-def our_steps(network: str, *, as_command: bool) -> Work:
+def our_steps(network: str) -> Work:
     import jax
 
     from drsn_jax.models.catalogue import NETWORKS
@@ -84,8 +83,6 @@ def our_steps(network: str, *, as_command: bool) -> Work:
     from drsn_jax.training.optimizer import OptimizerSettings
     from drsn_jax.training.step import Batches, Recipe, initial_state
 
-    if as_command:
-        keep_freed_memory()
     length, channels, classes = NETWORK_SHAPES[network]
     recipe = Recipe(NETWORKS[network](classes), OptimizerSettings(learning_rate=1e-3), 100, STEPS, 128)
     trainer, (x, labels) = CompiledTrainer(recipe, 1, jax.devices()), _random_batches(network)
@@ -106,7 +103,6 @@ def our_steps(network: str, *, as_command: bool) -> Work:
 def torch_steps(network: str, *, compiled: bool) -> Work:
     from benchmarks.twins import in_torch
 
-    keep_freed_memory()  # It helps PyTorch too.
     x, labels = _random_batches(network)
     return in_torch.epoch(network, (x, labels), (x[:0], labels[:0]), compiled)
 

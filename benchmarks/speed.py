@@ -35,8 +35,7 @@ def _prediction(count: int) -> Cases:
 
 def _steps(network: str) -> Cases:
     return {
-        "as the command runs it": partial(cases.our_steps, network, as_command=True),
-        "Python": partial(cases.our_steps, network, as_command=False),
+        "Python": partial(cases.our_steps, network),
         "PyTorch, eager": partial(cases.torch_steps, network, compiled=False),
         "PyTorch, compiled": partial(cases.torch_steps, network, compiled=True),
     }

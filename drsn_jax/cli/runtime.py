@@ -1,9 +1,7 @@
-"""The settings of JAX and of the process that the command makes. The library makes none."""
+"""The JAX settings that the command makes. The library makes none."""
 
-import ctypes
 import math
 import os
-import platform
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,8 +11,6 @@ from drsn_jax.gpu_options import WITHOUT_TUNING
 from drsn_jax.threads import core_count
 
 _NARROW_CHANNELS = 16
-_MOST_CORES_FOR_ONE_HEAP = 4
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def start_jax(*, runs_at_once: int = 1) -> None:
@@ -58,16 +54,6 @@ def suit_threads_to(stages: Sequence[int]) -> None:
     """
     if stages and max(stages) <= _NARROW_CHANNELS:
         os.environ.setdefault("PJRT_NPROC", "1")
-
-
-def keep_freed_memory() -> None:
-    """Have glibc reuse what training frees. By default it maps each epoch's large arrays afresh, page by page.
-
-    That takes a single heap, which many cores, or several runs, would queue for.
-    """
-    if platform.libc_ver()[0] == "glibc" and core_count() <= _MOST_CORES_FOR_ONE_HEAP:
-        for option, value in ((_M_TRIM_THRESHOLD, 2**30), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1)):
-            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _private_cache() -> Path | None:

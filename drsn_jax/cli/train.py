@@ -7,7 +7,7 @@ from pathlib import Path
 
 from drsn_jax.cli import options as shared
 from drsn_jax.cli.reading import hertz
-from drsn_jax.cli.runtime import join_hosts, keep_freed_memory, start_jax, suit_threads_to
+from drsn_jax.cli.runtime import join_hosts, start_jax, suit_threads_to
 from drsn_jax.errors import InputError
 from drsn_jax.threads import core_count
 
@@ -43,10 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    runs = (options.seeds or 1) * len(options.noises or [None])
-    if runs == 1:
-        keep_freed_memory()
-    start_jax(runs_at_once=runs)
+    start_jax(runs_at_once=(options.seeds or 1) * len(options.noises or [None]))
     if options.coordinator or options.processes or options.process_id is not None:
         join_hosts(options.coordinator, options.processes, options.process_id)
     from drsn_jax.config import with_overrides
