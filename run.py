@@ -1,6 +1,6 @@
 """The `drsn` command, from a checkout. With no subcommand it trains."""
 
-from drsn_jax.cli.main import main
+from drsn_jax.cli.main import run_as_process
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    run_as_process()

@@ -1,5 +1,5 @@
 """`python -m drsn_jax` is the `drsn` command."""
 
-from drsn_jax.cli.main import main
+from drsn_jax.cli.main import run_as_process
 
-raise SystemExit(main())
+run_as_process()

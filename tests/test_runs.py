@@ -175,3 +175,22 @@ def test_splits_share_no_pulse_and_only_fresh_epochs_differ(fresh):
     assert (len(first), len(validation), len(test)) == (14 * 160, 14 * 8, 14 * 16)
     assert not (first & validation or first & test or validation & test)
     assert len(first & second) == (0 if fresh else len(first))
+
+
+def test_ctrl_c_inside_a_callback_still_stops_the_command():
+    """JAX runs one at every garbage collection, where Python would print the interrupt and go on."""
+    script = """
+import time, weakref, drsn_jax.cli.main as cli
+def interrupted(reference):
+    raise KeyboardInterrupt
+def parse(arguments):
+    doomed = set()
+    reference = weakref.ref(doomed, interrupted)
+    del doomed
+    for _ in range(3000):
+        time.sleep(0.01)
+cli._parse = parse
+cli.run_as_process()
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (result.returncode, len(result.stderr.splitlines())) == (130, 1)

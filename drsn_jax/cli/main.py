@@ -4,7 +4,9 @@ import argparse
 import importlib
 import logging
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -25,6 +27,21 @@ COMMANDS = {
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see {self.prog} --help.")
+
+
+def run_as_process() -> NoReturn:
+    """`main`, with Ctrl-C also handled where Python would print it and go on: in JAX's callbacks and on the way out."""
+
+    def interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
+        if issubclass(unraisable.exc_type, KeyboardInterrupt):
+            threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+        else:
+            sys.__unraisablehook__(unraisable)
+
+    sys.unraisablehook = interrupt_again
+    status = main()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
