@@ -17,6 +17,7 @@ from drsn_jax.fft_programs import jit_with_ffts
 from drsn_jax.models.network import Inputs, Inspection, Network, Variables, count_values
 from drsn_jax.preparation import AnyPreparation, Channels, as_channels, row_size
 from drsn_jax.rows import Rows, as_rows, power_of_four
+from drsn_jax.signals.bursts import UNKNOWN
 from drsn_jax.signals.family import Family
 from drsn_jax.threads import map_in_threads, with_jax_settings
 from drsn_jax.views.focus import LONGEST_SIGNAL, SHORTEST_SIGNAL
@@ -27,6 +28,7 @@ AnyRows = TypeVar("AnyRows", np.ndarray, Array)
 _CPU_BLOCK_SAMPLES = (2**14, 2**16)
 _ACCELERATOR_BLOCK_SAMPLES = 2**22
 _CALL_SAMPLES = 2**18
+_CERTAIN_LOGIT = np.float32(30)
 
 
 def _static(**default: Any) -> Any:
@@ -69,12 +71,17 @@ class Classifier(flax.struct.PyTreeNode):
         return self._in_blocks(lambda rows: self._logits_of_channels(as_channels(rows)), self.checked(signals))
 
     def probabilities_of_channels(self, x: Channels) -> Float[Array, "batch classes"]:
-        """The whole model in real numbers, as it is exported. A constant row gets equal probabilities."""
+        """The whole model in real numbers, as it is exported."""
         spread = (x.max(axis=2) - x.min(axis=2)).max(axis=1, keepdims=True)
-        return jax.nn.softmax(jnp.where(spread > 0, self._logits_of_channels(x), 0.0))
+        logits = self._logits_of_channels(x)
+        has_evidence = (spread > 0) & (jnp.abs(logits).max(axis=1, keepdims=True) != 0)
+        return jax.nn.softmax(jnp.where(has_evidence, logits, _CERTAIN_LOGIT * (np.array(self.classes) == UNKNOWN)))
 
     def predict(self, signals: Any) -> Float[np.ndarray, "batch classes"]:
-        """Class probabilities for rows of samples, at any scale. A constant row gets equal probabilities."""
+        """Class probabilities for rows of samples, at any scale.
+
+        A constant row is `unknown` or, if the model has no such class, gets equal probabilities.
+        """
         if isinstance(signals, jax.core.Tracer):
             return _probabilities(self, self.checked(jnp.asarray(signals)))
         rows = self.checked(as_rows(signals))

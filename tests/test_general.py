@@ -57,6 +57,11 @@ def test_noise_and_a_family_that_it_never_saw_are_unknown(model, name, least):
     assert np.mean(labels_of(model, captures([name], 10, 200)[0]) == "unknown") >= least
 
 
+def test_noise_of_a_converter_step_or_two_on_an_offset_is_unknown(model):
+    steps = np.round(0.1 * np.random.default_rng(0).standard_cauchy((16, 4096, 2)) + np.array([0.4, 0]))
+    assert set(labels_of(model, steps @ [1, 1j])) == {"unknown"}
+
+
 def test_many_lengths_share_their_compilations(model, monkeypatch):
     rng = np.random.default_rng(0)
     model.predict_each([rng.normal(size=200)] * 16)
@@ -68,7 +73,6 @@ def test_level_layout_and_zero_fill_change_nothing(model):
     x = captures(["p4"], 10, 8)[0][0] + 0j
     forms = [x, 1e-12 * x, np.stack([x.real, x.imag], axis=-1)[None] * 3e4, np.pad(x, (0, 7))]
     np.testing.assert_allclose(np.vstack([model.predict(form) for form in forms]), model.predict(x)[[0] * 4], atol=1e-3)
-    np.testing.assert_allclose(model.predict(np.full(300, 0.7)), 1 / 29, rtol=1e-5)
     with pytest.raises(drsn.InputError, match="which axis is time"):
         model.predict(np.ones((500, 3)))
 
@@ -107,8 +111,9 @@ def test_a_large_offset_is_no_part_of_a_pulse(model, offset):
     assert np.mean(labels_of(model, shifted) == truth[[x.dtype.kind == "c" for x in pulses]]) > 0.85
 
 
-def test_a_few_samples_before_zeros_and_a_wrong_shape_get_no_answer(model):
-    np.testing.assert_allclose(model.predict(np.pad(np.arange(20.0) % 3 + 1, (0, 200))), 1 / 29, rtol=1e-5)
+def test_a_constant_or_a_few_samples_before_zeros_are_unknown_and_a_wrong_shape_is_refused(model):
+    blank = [np.full(300, 0.7), np.zeros(300), np.pad(np.arange(20.0) % 3 + 1, (0, 200))]
+    np.testing.assert_allclose(model.predict_each(blank), np.eye(29)[[-1] * 3], atol=1e-6)
     for call in (model.predict_each, model.logits):
         with pytest.raises(drsn.InputError):
             call(np.ones(200))

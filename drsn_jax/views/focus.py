@@ -84,7 +84,9 @@ def focus(row: Baseband) -> Focus:
 def _without_spikes(row: Baseband, inside: Bool[Array, " time"], is_real: Array) -> Baseband:
     """Limit each magnitude by the geometric mean near it, which spikes hardly move and a pulse lifts."""
     squares = power(row)
-    logs = jnp.log(squares + (0.02 * jnp.sqrt(squares + 1e-30).mean(where=inside)) ** 2 + 1e-30)
+    # A zero counts as the converter's least step. Else the limit would wander in quiet noise, and modulate its offset.
+    counted = jnp.maximum(squares, squares.min(where=squares > 0, initial=1))
+    logs = jnp.log(counted + (0.02 * jnp.sqrt(squares + 1e-30).mean(where=inside)) ** 2 + 1e-30)
     usual = logs.mean(where=inside)
     blocks = jnp.where(inside, logs, usual).reshape(-1, _BLOCK).mean(axis=1)
     level = jnp.maximum(jnp.maximum(jnp.roll(blocks, 1), jnp.roll(blocks, -1)), jnp.maximum(blocks, usual))
