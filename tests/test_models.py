@@ -1,3 +1,4 @@
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +9,7 @@ from linen_twin import Twin, TwinUnit
 
 import drsn_jax as drsn
 from drsn_jax.models import layers
+from drsn_jax.models.initialisers import INITIALISERS
 from drsn_jax.models.layers import Conv, LayerStyle, batch_first, batch_last
 
 
@@ -45,6 +47,13 @@ def exact_products():
 def test_sizes_are_the_papers(network, total, trainable, key):
     variables = jax.eval_shape(network(num_classes=7).init, key, noise(1, 512, 1))
     assert (drsn.count_values(variables), drsn.count_values(variables["params"])) == (total, trainable)
+
+
+@pytest.mark.parametrize("shape", [(3, 4, 8), (40, 30)])
+@pytest.mark.parametrize("name", ["he", "lecun"])
+def test_kernels_start_as_flaxs_do(name, shape, key):
+    expected = getattr(nn.initializers, f"{name}_normal")()(key, shape)
+    np.testing.assert_allclose(INITIALISERS[name](key, shape), expected, rtol=1e-6)
 
 
 def test_the_sums_that_a_gpu_uses_equal_the_products(monkeypatch):

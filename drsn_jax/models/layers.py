@@ -12,16 +12,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from drsn_jax.errors import look_up
+from drsn_jax.models.initialisers import INITIALISERS
 from drsn_jax.models.shards import mean_over_shards
 
 Activations = Float[Array, "channel time batch"]
 PerChannel = Float[Array, " channel"]
-
-INITIALISERS = {
-    "he": nn.initializers.he_normal(),
-    "glorot": nn.initializers.glorot_uniform(),
-    "lecun": nn.initializers.lecun_normal(),
-}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
+from jax.interpreters.partial_eval import dce_jaxpr
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from drsn_jax.models.network import Inputs, Network, Variables, count_values
@@ -72,7 +73,8 @@ def initial_state(recipe: Recipe, key: PRNGKeyArray, inputs: jax.ShapeDtypeStruc
 def _initialiser(network: Network, inputs: jax.ShapeDtypeStruct) -> Callable[[PRNGKeyArray], Variables]:
     """Traced once for all seeds, and run an operation at a time: compiling it would take longer than twenty epochs."""
     traced = jax.jit(lambda key: network.lazy_init(key, inputs)).trace(jax.random.key(0))
-    run = jax.extend.core.jaxpr_as_fun(traced.jaxpr)
+    draws, _ = dce_jaxpr(traced.jaxpr.jaxpr, True, instantiate=True)  # The forward pass served only to find shapes.
+    run = jax.extend.core.jaxpr_as_fun(jax.extend.core.ClosedJaxpr(draws, traced.jaxpr.consts))
     return lambda key: jax.tree.unflatten(traced.out_tree, run(key))
 
 
