@@ -1,7 +1,10 @@
 """The JAX settings that the command makes. The library makes none."""
 
+import ctypes
+import functools
 import math
 import os
+import platform
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +24,7 @@ def start_jax(*, runs_at_once: int = 1) -> None:
     if jax.config.jax_compilation_cache_dir is None and (folder := _private_cache()):  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    _trim_after_compiling()
     cores = core_count()
     chosen = "JAX_NUM_CPU_DEVICES" in os.environ or "device_count" in os.environ.get("XLA_FLAGS", "")
     if min(runs_at_once, cores) > 1 and not chosen:
@@ -54,6 +58,18 @@ def suit_threads_to(stages: Sequence[int]) -> None:
     """
     if stages and max(stages) <= _NARROW_CHANNELS:
         os.environ.setdefault("PJRT_NPROC", "1")
+
+
+@functools.cache
+def _trim_after_compiling() -> None:
+    """glibc would keep what the compiler's threads have freed, which is a third of a training run's memory."""
+    import jax
+
+    def trim(event: str, duration_secs: float, **details: str | int) -> None:
+        if event.endswith("backend_compile_duration") and duration_secs > 0.5 and platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
+
+    jax.monitoring.register_event_duration_secs_listener(trim)
 
 
 def _private_cache() -> Path | None:
