@@ -1,6 +1,7 @@
 """Choosing the subcommand, and turning mistakes into one line."""
 
 import argparse
+import gc
 import importlib
 import logging
 import os
@@ -39,8 +40,10 @@ def run_as_process() -> NoReturn:
             sys.__unraisablehook__(unraisable)
 
     sys.unraisablehook = interrupt_again
+    gc.set_threshold(10_000, 10, 50)  # Importing and tracing make many objects, nearly all of which stay.
     status = main()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.freeze()  # Else Python searches them all once more as it ends.
     sys.exit(status)
 
 
