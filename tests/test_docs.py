@@ -5,6 +5,7 @@ import pytest
 from conftest import ROOT
 
 import drsn_jax as drsn
+from drsn_jax.experiment.assembly import assemble
 
 
 def test_the_tutorial_runs_and_says_what_is_so(tmp_path, monkeypatch):
@@ -22,6 +23,13 @@ def test_the_tutorial_runs_and_says_what_is_so(tmp_path, monkeypatch):
 def test_every_public_name_loads_and_is_documented(name):
     assert getattr(drsn, name) is not None
     assert re.search(rf"`{name}\b", (ROOT / "docs" / "api.md").read_text())
+
+
+def test_the_run_that_the_own_data_page_opens_is_the_one_that_it_trains():
+    data, folder = re.search(
+        r"--data (\S+).*?--model (\S+)", (ROOT / "docs" / "own-data.md").read_text(), re.S
+    ).groups()
+    assert assemble(None, data, None, {})[1].as_posix() == folder
 
 
 def test_links_lead_somewhere():
