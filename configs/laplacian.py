@@ -3,7 +3,7 @@
     python run.py --config=configs/laplacian.py          # our training: 97.7%
     python run.py --config=configs/laplacian.py:paper    # their literal protocol: 88.0%
 
-Scores are means over three seeds, and a run takes under three minutes on a CPU. Our training keeps the network, the
+Scores are means over three seeds, and a run takes about three minutes on a CPU. Our training keeps the network, the
 batch of 128 and the 160 epochs. It draws fresh pulses for every epoch, starts at a rate of 0.01 instead of 0.1, lowers
 it to 0.004, 0.001 and 0.0001 at epochs 80, 120 and 150, and has a weight decay of 0.02 in place of the L2 penalty.
 """

@@ -3,7 +3,7 @@
     python run.py --config=configs/poisson.py          # our training: 99.99%
     python run.py --config=configs/poisson.py:paper    # their literal protocol: 99.89%
 
-Scores are means over three seeds, and a run takes under three minutes on a CPU. Our training keeps the network, the
+Scores are means over three seeds, and a run takes about three minutes on a CPU. Our training keeps the network, the
 batch of 128 and the 160 epochs. It draws fresh pulses for every epoch, starts at a rate of 0.01 instead of 0.1, drops
 it tenfold at epochs 120 and 150, and uses a tenth of the L2 penalty.
 """
