@@ -7,7 +7,8 @@ from drsn_jax.reproduce import shrinkage_paper, shrinkage_runs, shrinkage_tables
 
 
 def test_quick_mode_reports_every_table_and_figure_and_resumes(tmp_path, monkeypatch):
-    """In one noise: each of the others takes the same path, and a minute to compile."""
+    """In one noise and with one stage: the others take the same path, and minutes to compile."""
+    monkeypatch.setitem(shrinkage_runs._QUICK, "network.stages", (8,))
     for module in (shrinkage_paper, shrinkage_runs, shrinkage_tables):
         monkeypatch.setattr(module, "PAPER_NOISES", ("gaussian",))
     monkeypatch.setattr(shrinkage_paper, "NOISES", ("gaussian",))
