@@ -23,6 +23,17 @@ def test_a_model_of_format_1_gives_the_probabilities_that_it_gave():
     np.testing.assert_allclose(probabilities[:, 0], [0.716581, 0.783775, 0.189709, 0.187378], atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["views", "wavelet", "spikes"])
+def test_each_preprocessing_of_format_1_gives_the_probabilities_that_it_gave(name):
+    model = drsn.load_classifier(STORED / "preprocessing" / name)
+    stored = np.load(STORED / "preprocessing" / "probabilities.npz")
+    np.testing.assert_allclose(
+        model.predict(stored["x"] if model.is_complex else stored["x"].real), stored[name], atol=2e-4
+    )
+    if name == "views":
+        np.testing.assert_allclose(model.predict(stored["x"].real), stored["views_real"], atol=2e-4)
+
+
 def test_a_data_set_and_a_finished_run_of_format_1_open():
     data = read_labelled_arrays(STORED / "pulses.npz", FileSettings())
     assert (data.classes, data.labels.tolist(), data.sample_rate_hz) == (("lfm", "cw"), [0, 0, 1, 1], 512e6)
