@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from benchmarks.twins import in_numpy
-from drsn_jax.cli.runtime import suit_threads_to
-from drsn_jax.threads import core_count
+from drsn_jax._runtime.startup import suit_threads_to
+from drsn_jax._runtime.threads import core_count
 
 if TYPE_CHECKING:
-    from drsn_jax.classifier import Classifier
+    from drsn_jax.models.classifier import Classifier
 
 Work = Callable[[], object]
 

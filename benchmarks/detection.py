@@ -5,9 +5,9 @@ import numpy as np
 
 import drsn_jax as drsn
 from drsn_jax.datasets.generated_recording import generate_recording
-from drsn_jax.noise import PAPER_NOISES, stationary_noise
 from drsn_jax.report.tables import Table, percent
 from drsn_jax.report.terminal import print_table
+from drsn_jax.signals.noise import PAPER_NOISES, stationary_noise
 
 SNR_DB = (-9, -6, -3, 0, 3, 6)
 COUNT_BY_LENGTH = {128: 100, 512: 100, 2048: 30}  # Of each class.

@@ -7,7 +7,7 @@ import numpy as np
 
 import drsn_jax as drsn
 from drsn_jax.config import with_overrides
-from drsn_jax.experiment.assembly import assemble
+from drsn_jax.experiment.resolve import resolve_config
 from drsn_jax.report.tables import Table, percent
 from drsn_jax.report.terminal import print_table
 
@@ -40,11 +40,11 @@ def main() -> None:
             path = Path(scratch) / f"{seed}.npz"
             x, names = pulses(np.random.default_rng(seed), EXAMPLES_PER_CLASS)
             np.savez(path, x=x, label=names)
-            tuned, _ = assemble(None, path, "radar7", {"seed": seed})
+            tuned, _ = resolve_config(None, path, "radar7", {"seed": seed})
             configs = {
                 "fine-tuned from radar7": tuned,
                 "the same network, from scratch": with_overrides(tuned, {"start_from": ""}),
-                "the default network, from scratch": assemble(None, path, None, {"seed": seed})[0],
+                "the default network, from scratch": resolve_config(None, path, None, {"seed": seed})[0],
             }
             for name, config in configs.items():
                 model = drsn.train_together({Path(scratch) / f"{name} {seed}": config}, reports=False)[0].classifier

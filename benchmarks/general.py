@@ -8,9 +8,9 @@ import numpy as np
 import drsn_jax as drsn
 from drsn_jax.datasets.synthetic import draw_grid
 from drsn_jax.evaluation.calibration import calibration_error
-from drsn_jax.noise import PAPER_NOISES
 from drsn_jax.report.tables import Table, percent
 from drsn_jax.report.terminal import print_table
+from drsn_jax.signals.noise import PAPER_NOISES
 from tests import second_generator
 
 SNR_DB = (-10, -5, 0, 5, 10, 15, 20)

@@ -7,7 +7,7 @@ import importlib
 from typing import Any
 
 _NAMES = {
-    "classifier": ("Classifier",),
+    "models.classifier": ("Classifier",),
     "config": ("base_config", "load_config"),
     "errors": ("InputError",),
     "evaluation.bayes": ("bayes_limit", "bayes_log_likelihoods"),
@@ -20,22 +20,22 @@ _NAMES = {
         "threshold_profile",
     ),
     "experiment.runner": ("train", "train_together"),
-    "export": ("export_onnx", "export_stablehlo"),
-    "files.formats": ("read_recording",),
-    "files.recording": ("Recording",),
-    "recordings.classification": ("classify",),
-    "recordings.detection": ("detect",),
-    "recordings.selection": ("select",),
-    "model_store": ("load_classifier", "save_classifier"),
+    "models.export": ("export_onnx", "export_stablehlo"),
+    "io.formats": ("read_recording",),
+    "io.recording": ("Recording",),
+    "analysis.classification": ("classify",),
+    "detection.detect": ("detect",),
+    "io.selection": ("select",),
+    "models.store": ("load_classifier", "save_classifier"),
     "models.backbone": ("Backbone", "ConvNet", "DRSN", "ResNet"),
     "models.network": ("count_values",),
     "models.units": ("RSBU",),
     "models.cnn": ("WindowCNN",),
     "signals.captures": ("Captures",),
     "signals.modulations": ("MODULATION_CLASSES", "Modulations", "modulated_records"),
-    "noise": ("NOISES", "add_noise"),
+    "signals.noise": ("NOISES", "add_noise"),
     "signals.pulses": ("RADAR_CLASSES", "RadarPulses", "radar_pulses"),
-    "thresholds": ("blended_threshold", "hard_threshold", "soft_threshold"),
+    "dsp.thresholds": ("blended_threshold", "hard_threshold", "soft_threshold"),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 

@@ -13,11 +13,11 @@ from typing import Any
 import flax.traverse_util
 from ml_collections import ConfigDict
 
-from drsn_jax import specs
 from drsn_jax.datasets.labelled import FileSettings
 from drsn_jax.errors import InputError, look_up
+from drsn_jax.models import specs
 from drsn_jax.models.catalogue import NETWORKS
-from drsn_jax.preparation import PREPARATIONS
+from drsn_jax.models.preprocessing import PREPARATIONS
 from drsn_jax.signals.catalogue import FAMILIES
 from drsn_jax.training.optimizer import OptimizerSettings
 

@@ -10,7 +10,7 @@ import jax
 import pytest
 
 import drsn_jax as drsn
-from drsn_jax.cli import runtime
+from drsn_jax._runtime import startup
 from drsn_jax.cli.main import main
 
 # Two devices exercise the sharded step everywhere, and unoptimised programs compile several times sooner.
@@ -20,10 +20,10 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "2"
 # On a GPU, the workers and their subprocesses share the card, and the references are in full precision.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 jax.config.update("jax_default_matmul_precision", "float32")
-runtime.compile_quickly_for_gpus()
+startup.compile_quickly_for_gpus()
 # A worker holds thousands of programs, so searching or trimming its memory is slow. Subprocesses still do both.
 gc.set_threshold(50_000, 20, 100)
-runtime._trim_after_compiling = lambda: None
+startup._trim_after_compiling = lambda: None
 jax.config.update("jax_traceback_in_locations_limit", 1)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)

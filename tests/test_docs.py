@@ -5,7 +5,7 @@ import pytest
 from conftest import ROOT
 
 import drsn_jax as drsn
-from drsn_jax.experiment.assembly import assemble
+from drsn_jax.experiment.resolve import resolve_config
 
 
 def test_the_tutorial_runs_and_says_what_is_so(tmp_path, monkeypatch):
@@ -29,7 +29,7 @@ def test_the_run_that_the_own_data_page_opens_is_the_one_that_it_trains():
     data, folder = re.search(
         r"--data (\S+).*?--model (\S+)", (ROOT / "docs" / "own-data.md").read_text(), re.S
     ).groups()
-    assert assemble(None, data, None, {})[1].as_posix() == folder
+    assert resolve_config(None, data, None, {})[1].as_posix() == folder
 
 
 def test_links_lead_somewhere():

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from drsn_jax._runtime.startup import start_jax
 from drsn_jax.cli import options as shared
 from drsn_jax.cli.reading import add_reading_arguments, open_recording
-from drsn_jax.cli.runtime import start_jax
 from drsn_jax.errors import InputError
-from drsn_jax.outputs import refuse_existing, refuse_input, write_csv, write_text
+from drsn_jax.io.outputs import refuse_existing, refuse_input, write_csv, write_text
 
 if TYPE_CHECKING:
-    from drsn_jax.classifier import Classifier
-    from drsn_jax.files.recording import Recording
-    from drsn_jax.recordings.pulse import Pulse
+    from drsn_jax.analysis.named_signal import NamedSignal
+    from drsn_jax.io.recording import Recording
+    from drsn_jax.models.classifier import Classifier
 
 _RECORDING_FLAGS = ("sample_type", "centre", "iq", "channel", "start", "duration", "band", "sigmf", "html", "figure")
 
@@ -37,14 +37,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from drsn_jax.files.formats import source_files
+    from drsn_jax.io.formats import source_files
 
     outputs = [options.csv, options.html, options.figure, options.sigmf]
     outputs += [options.sigmf.with_suffix(".sigmf-data")] if options.sigmf else []
     refuse_input(source_files(options.file), *outputs)
     refuse_existing(*outputs, overwrite=options.overwrite)
     start_jax()
-    from drsn_jax.model_store import DEFAULT_MODEL, load_classifier
+    from drsn_jax.models.store import DEFAULT_MODEL, load_classifier
     from drsn_jax.report.pulse_table import pulse_table
     from drsn_jax.report.terminal import print_table
 
@@ -58,17 +58,17 @@ def run(options: argparse.Namespace) -> None:
         print_table(pulse_table(pulses))
 
 
-def _cut_pulses(options: argparse.Namespace, model: "Classifier") -> list["Pulse"]:
-    from drsn_jax.recordings.cut_pulses import classify_rows
+def _cut_pulses(options: argparse.Namespace, model: "Classifier") -> list["NamedSignal"]:
+    from drsn_jax.analysis.cut_pulses import classify_rows
 
     if stray := [flag for flag in _RECORDING_FLAGS if getattr(options, flag) is not None]:
         raise InputError(f"--{stray[0].replace('_', '-')} is for whole recordings; leave out either it or --pulses.")
     return classify_rows(options.file, model, variable=options.variable, sample_rate_hz=options.sample_rate)
 
 
-def _whole_recording(options: argparse.Namespace, model: "Classifier") -> list["Pulse"]:
-    from drsn_jax.recordings.annotation import write_annotated
-    from drsn_jax.recordings.classification import classify
+def _whole_recording(options: argparse.Namespace, model: "Classifier") -> list["NamedSignal"]:
+    from drsn_jax.analysis.classification import classify
+    from drsn_jax.report.annotations import write_annotated
     from drsn_jax.report.terminal import progress_bar
 
     whole, part = open_recording(options)
@@ -81,8 +81,8 @@ def _whole_recording(options: argparse.Namespace, model: "Classifier") -> list["
     return pulses
 
 
-def _draw(options: argparse.Namespace, recording: "Recording", pulses: Sequence["Pulse"]) -> None:
-    from drsn_jax.recordings.overview import overview
+def _draw(options: argparse.Namespace, recording: "Recording", pulses: Sequence["NamedSignal"]) -> None:
+    from drsn_jax.report.overview import overview
     from drsn_jax.report.page import write_figure
     from drsn_jax.report.recording_page import boxed_spectrogram, recording_page
 
@@ -94,10 +94,10 @@ def _draw(options: argparse.Namespace, recording: "Recording", pulses: Sequence[
         write_figure(options.figure, boxed_spectrogram(recording, image, pulses))
 
 
-def _write_csv(path: Path, pulses: Sequence["Pulse"], classes: Sequence[str]) -> None:
-    from drsn_jax.recordings.pulse import Pulse
+def _write_csv(path: Path, pulses: Sequence["NamedSignal"], classes: Sequence[str]) -> None:
+    from drsn_jax.analysis.named_signal import NamedSignal
 
-    fields = [name for name in Pulse.__dataclass_fields__ if name != "probabilities"]
+    fields = [name for name in NamedSignal.__dataclass_fields__ if name != "probabilities"]
     rows = ([*(getattr(pulse, name) for name in fields), *pulse.probabilities.values()] for pulse in pulses)
     write_csv(path, [*fields, *(f"p({name})" for name in classes)], rows)
 

@@ -5,10 +5,10 @@ import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
+from drsn_jax._runtime.startup import start_jax
 from drsn_jax.cli import options as shared
 from drsn_jax.cli.reading import add_reading_arguments, open_recording
-from drsn_jax.cli.runtime import start_jax
-from drsn_jax.outputs import refuse_existing, refuse_input
+from drsn_jax.io.outputs import refuse_existing, refuse_input
 
 _SETTINGS: dict[str, tuple[Callable[[str], object], str]] = {
     "wavelet": (str, "haar, db1 to db38, sym2 to sym20 or coif1 to coif17 (default: db9)"),
@@ -34,10 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from drsn_jax.files.array_copies import NUMPY_SUFFIXES, write_copy
-    from drsn_jax.files.formats import source_files
-    from drsn_jax.files.stored import refuse_oversized
-    from drsn_jax.files.writers import files_of, writer_for
+    from drsn_jax.io.array_copies import NUMPY_SUFFIXES, write_copy
+    from drsn_jax.io.formats import source_files
+    from drsn_jax.io.stored import refuse_oversized
+    from drsn_jax.io.writers import files_of, writer_for
 
     write, outputs = writer_for(options.out), [*files_of(options.out), options.figure]
     refuse_input(source_files(options.file), *outputs)

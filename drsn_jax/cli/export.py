@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from drsn_jax.export import export_onnx, export_stablehlo
-    from drsn_jax.model_store import load_classifier
+    from drsn_jax.models.export import export_onnx, export_stablehlo
+    from drsn_jax.models.store import load_classifier
 
     is_onnx = options.out.suffix.lower() == ".onnx"
     (export_onnx if is_onnx else export_stablehlo)(

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
+from drsn_jax._runtime.startup import start_jax
 from drsn_jax.cli import options as shared
-from drsn_jax.cli.runtime import start_jax
 from drsn_jax.errors import InputError
-from drsn_jax.outputs import refuse_existing
+from drsn_jax.io.outputs import refuse_existing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,11 +31,11 @@ def run(options: argparse.Namespace) -> None:
     start_jax()
     import jax
 
-    from drsn_jax import specs
     from drsn_jax.datasets.generated_files import DATASET_SUFFIXES, write_dataset
     from drsn_jax.datasets.generated_recording import generate_recording
     from drsn_jax.evaluation.sweep import checked_snrs
-    from drsn_jax.files.writers import files_of, writer_for
+    from drsn_jax.io.writers import files_of, writer_for
+    from drsn_jax.models import specs
     from drsn_jax.signals.catalogue import FAMILIES
 
     refuse_existing(*files_of(options.out), overwrite=options.overwrite)

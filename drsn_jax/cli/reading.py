@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from drsn_jax.errors import InputError
 
 if TYPE_CHECKING:
-    from drsn_jax.files.recording import Recording
+    from drsn_jax.io.recording import Recording
 
 _PREFIXES = {"": 1.0, "n": 1e-9, "u": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
 _PAST_ANY_END = 1e30
@@ -48,8 +48,8 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
 
 def open_recording(options: argparse.Namespace) -> tuple["Recording", "Recording"]:
     """The whole recording and the part that was asked for. It says how the file was read."""
-    from drsn_jax.files.formats import read_recording
-    from drsn_jax.recordings.selection import select
+    from drsn_jax.io.formats import read_recording
+    from drsn_jax.io.selection import select
 
     whole = read_recording(
         options.file,

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from drsn_jax._runtime.startup import start_jax
 from drsn_jax.cli import options as shared
-from drsn_jax.cli.runtime import start_jax
-from drsn_jax.outputs import write_text
+from drsn_jax.io.outputs import write_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,11 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     start_jax(runs_at_once=4)
+    from drsn_jax.experiment.reproduce.shrinkage_paper import shrinkage_paper
+    from drsn_jax.experiment.reproduce.wavelet_paper import wavelet_paper
     from drsn_jax.report.page import Block, render_page
     from drsn_jax.report.tables import Table
     from drsn_jax.report.terminal import print_table
-    from drsn_jax.reproduce.shrinkage_paper import shrinkage_paper
-    from drsn_jax.reproduce.wavelet_paper import wavelet_paper
 
     root = options.workdir or Path("runs") / ("reproduce-quick" if options.quick else "reproduce")
     blocks: list[Block] = ["Quick mode: these runs are far too short to compare with the papers."] * options.quick

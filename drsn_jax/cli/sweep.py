@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from drsn_jax._runtime.startup import start_jax
 from drsn_jax.cli import options as shared
-from drsn_jax.cli.runtime import start_jax
-from drsn_jax.outputs import refuse_existing, write_csv
+from drsn_jax.io.outputs import refuse_existing, write_csv
 
 if TYPE_CHECKING:
     from drsn_jax.evaluation.scores import Scores
@@ -36,7 +36,7 @@ def run(options: argparse.Namespace) -> None:
     import jax
 
     from drsn_jax.evaluation.sweep import noise_matrix
-    from drsn_jax.model_store import load_classifier
+    from drsn_jax.models.store import load_classifier
     from drsn_jax.report.tables import accuracy_table, curve_table, matrix_table
     from drsn_jax.report.terminal import print_table
 

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from drsn_jax._runtime.startup import start_jax
 from drsn_jax.cli import options as shared
-from drsn_jax.cli.runtime import start_jax
-from drsn_jax.outputs import refuse_existing, write_text
+from drsn_jax.io.outputs import refuse_existing, write_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def run(options: argparse.Namespace) -> None:
     import jax
 
     from drsn_jax.evaluation.threshold_study import study_thresholds
-    from drsn_jax.model_store import load_classifier
+    from drsn_jax.models.store import load_classifier
     from drsn_jax.report.page import render_page
     from drsn_jax.report.terminal import progress_bar
     from drsn_jax.report.threshold_figures import threshold_blocks

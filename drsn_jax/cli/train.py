@@ -5,11 +5,11 @@ import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from drsn_jax._runtime.startup import join_hosts, start_jax, suit_threads_to
+from drsn_jax._runtime.threads import core_count
 from drsn_jax.cli import options as shared
 from drsn_jax.cli.reading import hertz
-from drsn_jax.cli.runtime import join_hosts, start_jax, suit_threads_to
 from drsn_jax.errors import InputError
-from drsn_jax.threads import core_count
 
 # Flags that stand for keys of `config.files`.
 _FILE_FLAGS = {
@@ -47,7 +47,7 @@ def run(options: argparse.Namespace) -> None:
     if options.coordinator or options.processes or options.process_id is not None:
         join_hosts(options.coordinator, options.processes, options.process_id)
     from drsn_jax.config import with_overrides
-    from drsn_jax.experiment.assembly import assemble
+    from drsn_jax.experiment.resolve import resolve_config
     from drsn_jax.experiment.runner import train_together
     from drsn_jax.report.tables import Table, accuracy_table, percent
     from drsn_jax.report.terminal import print_table
@@ -58,7 +58,9 @@ def run(options: argparse.Namespace) -> None:
         raise InputError("Flags that describe files need --data; give it, or leave them out.")
     if options.data and (options.noises or "noise" in options.overrides):
         raise InputError("No noise is added to --data, so leave out --noises and --config.noise.")
-    config, default_workdir = assemble(options.config, options.data, options.start_from, given | options.overrides)
+    config, default_workdir = resolve_config(
+        options.config, options.data, options.start_from, given | options.overrides
+    )
     if options.seeds or options.noises:
         root = options.workdir or default_workdir.with_name(f"{default_workdir.name}-together")
         configs = {

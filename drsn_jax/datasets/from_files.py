@@ -16,9 +16,9 @@ from drsn_jax.datasets.labelled import FileSettings, LabelledSignals
 from drsn_jax.datasets.labelled_arrays import read_labelled_arrays
 from drsn_jax.datasets.labelled_recordings import read_labelled_recordings
 from drsn_jax.datasets.splitting import RowNumbers, split_rows
-from drsn_jax.files.sigmf_files import SIGMF_SUFFIXES
-from drsn_jax.rows import Rows
-from drsn_jax.signals.oscillators import phasor
+from drsn_jax.dsp.oscillators import phasor
+from drsn_jax.io.rows import Rows
+from drsn_jax.io.sigmf_files import SIGMF_SUFFIXES
 
 MOST_KEPT_BYTES = 2**28
 LEAST_STEPS_PER_EPOCH = 20  # A small data set repeats, differently augmented, to fill them.

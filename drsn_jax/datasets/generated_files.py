@@ -10,12 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from drsn_jax._runtime.fft_jit import jit_with_ffts
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES
-from drsn_jax.fft_programs import jit_with_ffts
-from drsn_jax.files.stored import refuse_oversized
-from drsn_jax.noise import noise_shares, with_noise
-from drsn_jax.outputs import written_whole
-from drsn_jax.signals.family import Family, Parameters, Signals, draw_class, heard, signal_shape
+from drsn_jax.io.outputs import written_whole
+from drsn_jax.io.stored import refuse_oversized
+from drsn_jax.signals.family import Family, Parameters, Signals, apply_channel, draw_class, signal_shape
+from drsn_jax.signals.noise import noise_shares, with_noise
 
 FORMAT_VERSION = 1
 DATASET_SUFFIXES = (".npz", ".h5", ".hdf5")
@@ -80,7 +80,7 @@ def _noisy(
     def add(signals: Signals, where: Array | None) -> Signals:
         return with_noise(key, signals, noise, snr_db, signal_power=1.0, where=where)
 
-    return heard(key, family, clean, truth, add)
+    return apply_channel(key, family, clean, truth, add)
 
 
 def _write_hdf5(path: Path, parts: Iterator[Columns], total: int, facts: dict[str, Any]) -> None:

@@ -7,14 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Inexact, PRNGKeyArray
 
+from drsn_jax._runtime.fft_jit import jit_with_ffts
 from drsn_jax.errors import InputError
-from drsn_jax.fft_programs import jit_with_ffts
-from drsn_jax.files.recording import Annotation, Recording
-from drsn_jax.noise import noise_shares, stationary_noise
-from drsn_jax.signals.bursts import UNKNOWN
+from drsn_jax.io.recording import Annotation, Recording
 from drsn_jax.signals.captures import Captures
 from drsn_jax.signals.channel import carrier_offset
 from drsn_jax.signals.family import Family, draw_labelled, signal_shape
+from drsn_jax.signals.noise import noise_shares, stationary_noise
+from drsn_jax.signals.taxonomy import UNKNOWN
 
 MAX_INTERVAL = 2**24
 CAPTURE_SAMPLES = 1024  # A regular train needs signals of one length.

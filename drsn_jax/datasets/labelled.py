@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from drsn_jax.errors import InputError
-from drsn_jax.rows import Rows
+from drsn_jax.io.rows import Rows
 
 MAX_CLASSES = 1000
 MAX_ROW_SAMPLES = 2**17

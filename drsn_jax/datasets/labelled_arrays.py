@@ -9,8 +9,8 @@ from drsn_jax.datasets.generated_files import FORMAT_VERSION
 from drsn_jax.datasets.labelled import FileSettings, LabelledSignals, refuse_too_large
 from drsn_jax.datasets.labels import as_text, encode_labels
 from drsn_jax.errors import InputError
-from drsn_jax.files.arrays import ArrayFile
-from drsn_jax.rows import Rows, as_rows, single_precision
+from drsn_jax.io.arrays import ArrayFile
+from drsn_jax.io.rows import Rows, as_rows, single_precision
 
 LABEL_NAMES = ("y", "label", "labels", "signal_type", "modulation", "class", "target", "targets")
 CLASS_NAMES = ("classes", "class_names", "classnames", "label_names", "mods")

@@ -14,12 +14,12 @@ import numpy as np
 from drsn_jax.datasets.labelled import MAX_ROW_SAMPLES, FileSettings, LabelledSignals, refuse_too_large
 from drsn_jax.datasets.labels import encode_labels
 from drsn_jax.errors import InputError
-from drsn_jax.files.arrays import ARRAY_READERS
-from drsn_jax.files.formats import READERS, read_recording, source_files
-from drsn_jax.files.raw import RAW_SUFFIXES
-from drsn_jax.files.recording import MOST_COLUMNS, Annotation, Recording
-from drsn_jax.files.stored import Stored
-from drsn_jax.rows import Rows, window_starts, zero_filled
+from drsn_jax.io.arrays import ARRAY_READERS
+from drsn_jax.io.formats import READERS, read_recording, source_files
+from drsn_jax.io.raw import RAW_SUFFIXES
+from drsn_jax.io.recording import MOST_COLUMNS, Annotation, Recording
+from drsn_jax.io.rows import Rows, window_starts, zero_filled
+from drsn_jax.io.stored import Stored
 
 LONGEST_DEFAULT_ROW = 4096
 

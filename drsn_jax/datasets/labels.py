@@ -7,7 +7,7 @@ from jaxtyping import Int
 
 from drsn_jax.datasets.labelled import MAX_CLASSES, refuse_too_large
 from drsn_jax.errors import InputError
-from drsn_jax.files.stored import Stored
+from drsn_jax.io.stored import Stored
 
 Encoded = tuple[tuple[str, ...], Int[np.ndarray, " row"]]
 

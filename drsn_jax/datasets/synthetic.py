@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from drsn_jax._runtime.fft_jit import jit_with_ffts
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES, Dataset, Examples
 from drsn_jax.errors import look_up
-from drsn_jax.fft_programs import jit_with_ffts
-from drsn_jax.noise import with_noise
-from drsn_jax.signals.family import Family, Parameters, Signals, draw_every_class, heard, signal_shape
+from drsn_jax.signals.family import Family, Parameters, Signals, apply_channel, draw_every_class, signal_shape
+from drsn_jax.signals.noise import with_noise
 
 
 def draw_grid(
@@ -54,7 +54,9 @@ def _noisy_grid(
         return jnp.stack(parts, axis=1).reshape(signals.shape)
 
     labels, _, snr_index, _ = jnp.indices(shape).reshape(4, -1)
-    return Examples(heard(clean_key, family, clean, truth, noisy).reshape(len(labels), -1), labels, snr_db[snr_index])
+    return Examples(
+        apply_channel(clean_key, family, clean, truth, noisy).reshape(len(labels), -1), labels, snr_db[snr_index]
+    )
 
 
 @dataclasses.dataclass(frozen=True)

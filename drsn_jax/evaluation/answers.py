@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from drsn_jax.classifier import Classifier
 from drsn_jax.datasets.dataset import Examples
 from drsn_jax.evaluation.scores import Scores
+from drsn_jax.models.classifier import Classifier
 
 
 class Answers(NamedTuple):

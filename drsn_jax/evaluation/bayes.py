@@ -18,10 +18,10 @@ from jax.scipy.special import i0e, logsumexp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from drsn_jax.datasets.synthetic import draw_grid
+from drsn_jax.dsp.oscillators import cos_turns, sin_turns
 from drsn_jax.evaluation.scores import Scores
 from drsn_jax.evaluation.sweep import checked_snrs
-from drsn_jax.signals.family import Coins, Family, Uniform
-from drsn_jax.signals.oscillators import cos_turns, sin_turns
+from drsn_jax.signals.family import Bernoulli, Family, Uniform
 from drsn_jax.signals.pulses import CHIPS, Clock, RadarPulses, Waveform
 
 # Neighbours on a grid differ in phase by this many turns, as a root mean square over the pulse.
@@ -96,7 +96,7 @@ def _class_scorer(waveform: Waveform, clock: Clock, step_turns: float) -> Callab
         # A code of all zeros is a plain tone too, and at a high SNR it must not win by a luckier grid.
         step_turns /= _ONE_PARAMETER_REFINEMENT
     lowest = {
-        name: np.zeros(span.shape, bool) if isinstance(span, Coins) else np.float32(span.low)
+        name: np.zeros(span.shape, bool) if isinstance(span, Bernoulli) else np.float32(span.low)
         for name, span in waveform.ranges.items()
     }
 
@@ -108,7 +108,7 @@ def _class_scorer(waveform: Waveform, clock: Clock, step_turns: float) -> Callab
         return turns, _grid(turns, free, step_turns)
 
     for name, span in waveform.ranges.items():
-        if span == Coins((CHIPS,)):
+        if span == Bernoulli((CHIPS,)):
             options = [tone(0, **{name: np.full(CHIPS, bit)}) for bit in (False, True)]
             return functools.partial(_coded, options=options, clock=clock, phases=math.ceil(1 / step_turns))
     tones = [tone(index) for index in range(len(waveform.law(clock, **lowest)))]
@@ -116,9 +116,9 @@ def _class_scorer(waveform: Waveform, clock: Clock, step_turns: float) -> Callab
     return lambda weighted: sum((_steady(amplitude * weighted, *each) for each in tones), jnp.zeros(()))
 
 
-def _grid(turns: Tone, ranges: dict[str, Uniform | Coins], step_turns: float) -> Grid:
+def _grid(turns: Tone, ranges: dict[str, Uniform | Bernoulli], step_turns: float) -> Grid:
     """Every combination of the parameters that move this tone, each in as many steps as its effect calls for."""
-    axes = {name: np.array([False, True]) for name, span in ranges.items() if isinstance(span, Coins)}
+    axes = {name: np.array([False, True]) for name, span in ranges.items() if isinstance(span, Bernoulli)}
     flips = [dict(zip(axes, bits, strict=True)) for bits in itertools.product(*axes.values())]
     for name, span in ranges.items():
         if isinstance(span, Uniform):

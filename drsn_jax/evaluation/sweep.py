@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Inexact, Int, PRNGKeyArray
 
-from drsn_jax.classifier import Classifier
+from drsn_jax._runtime.fft_jit import jit_with_ffts
+from drsn_jax._runtime.threads import map_in_threads, with_jax_settings
 from drsn_jax.errors import InputError
 from drsn_jax.evaluation.scores import Scores
-from drsn_jax.fft_programs import jit_with_ffts
-from drsn_jax.noise import noise_shares, with_noise
-from drsn_jax.signals.family import Family, Signals, draw_every_class, heard
-from drsn_jax.threads import map_in_threads, with_jax_settings
+from drsn_jax.models.classifier import Classifier
+from drsn_jax.signals.family import Family, Signals, apply_channel, draw_every_class
+from drsn_jax.signals.noise import noise_shares, with_noise
 
 MAX_SNRS = 1000
 MAX_COUNT = 10**8
@@ -101,7 +101,7 @@ def _confusion(
         def add(signals: Signals, where: Array | None) -> Signals:
             return with_noise(noise_key, signals, dict(shares), snr_db, signal_power=1.0, where=where)
 
-        return heard(clean_key, family, *draw_every_class(clean_key, family, per_round), add)
+        return apply_channel(clean_key, family, *draw_every_class(clean_key, family, per_round), add)
 
     def add_round(index: Int[Array, ""], confusion: Int[Array, "snr true predicted"]) -> Array:
         signals = jax.vmap(noisy)(jax.random.split(jax.random.fold_in(key, index), len(snr_db)), snr_db)

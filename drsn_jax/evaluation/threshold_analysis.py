@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Inexact, Int, PRNGKeyArray
 
-from drsn_jax.classifier import Classifier
+from drsn_jax._runtime.fft_jit import jit_with_ffts
 from drsn_jax.datasets.synthetic import draw_grid
 from drsn_jax.errors import InputError
 from drsn_jax.evaluation.sweep import checked_snrs, family_of
-from drsn_jax.fft_programs import jit_with_ffts
+from drsn_jax.io.rows import as_rows
+from drsn_jax.models.classifier import Classifier
 from drsn_jax.models.units import ThresholdGate, Thresholds
-from drsn_jax.rows import as_rows
 
 Signals = Inexact[Array, "batch time"]
 

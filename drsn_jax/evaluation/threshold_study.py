@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Inexact, PRNGKeyArray
 
-from drsn_jax.classifier import Classifier
 from drsn_jax.datasets.synthetic import draw_grid
 from drsn_jax.evaluation import threshold_analysis as analysis
 from drsn_jax.evaluation.sweep import family_of
+from drsn_jax.models.classifier import Classifier
 
 SCALES = (0, 0.25, 0.5, 0.75, 0.9, 1, 1.1, 1.25, 1.5, 2, 3, 4)
 _SIGNALS_PER_NOISE = 1000

@@ -4,11 +4,11 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from drsn_jax.classifier import Classifier
 from drsn_jax.datasets.dataset import Dataset
 from drsn_jax.errors import InputError
-from drsn_jax.model_store import describe_classifier
+from drsn_jax.models.classifier import Classifier
 from drsn_jax.models.network import Variables
+from drsn_jax.models.store import describe_classifier
 
 
 def with_architecture_of(model: Classifier, config: ConfigDict) -> ConfigDict:

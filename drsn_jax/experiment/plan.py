@@ -8,8 +8,6 @@ import jax
 from jaxtyping import PRNGKeyArray
 from ml_collections import ConfigDict
 
-from drsn_jax import specs
-from drsn_jax.classifier import Classifier
 from drsn_jax.config import flat_settings
 from drsn_jax.datasets.dataset import Dataset
 from drsn_jax.datasets.from_files import dataset_from_files
@@ -17,18 +15,20 @@ from drsn_jax.datasets.labelled import MAX_ROW_SAMPLES, FileSettings
 from drsn_jax.datasets.synthetic import synthetic_dataset
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.experiment.fine_tuning import inherited_variables
-from drsn_jax.model_store import load_classifier
+from drsn_jax.models import specs
+from drsn_jax.models.baseband import SHORTEST_SIGNAL
 from drsn_jax.models.catalogue import NETWORKS
-from drsn_jax.noise import noise_shares
-from drsn_jax.preparation import PREPARATIONS
-from drsn_jax.signals.bursts import UNKNOWN
+from drsn_jax.models.classifier import Classifier
+from drsn_jax.models.preprocessing import PREPARATIONS
+from drsn_jax.models.store import load_classifier
 from drsn_jax.signals.catalogue import FAMILIES
+from drsn_jax.signals.noise import noise_shares
+from drsn_jax.signals.taxonomy import UNKNOWN
 from drsn_jax.training.batching import Feed
 from drsn_jax.training.loop import fresh_progress
 from drsn_jax.training.optimizer import OptimizerSettings
 from drsn_jax.training.progress import Progress
 from drsn_jax.training.step import MATMUL_PRECISIONS, Recipe
-from drsn_jax.views.focus import SHORTEST_SIGNAL
 
 # The least and the most of each setting; the most is far above real use.
 LIMITS = {

@@ -10,12 +10,12 @@ from typing import Any
 import filelock
 from ml_collections import ConfigDict
 
-from drsn_jax.classifier import Classifier
 from drsn_jax.config import flat_settings
 from drsn_jax.errors import InputError
 from drsn_jax.evaluation.scores import Scores
-from drsn_jax.model_store import load_classifier
-from drsn_jax.outputs import discard_drafts, write_json
+from drsn_jax.io.outputs import discard_drafts, write_json
+from drsn_jax.models.classifier import Classifier
+from drsn_jax.models.store import load_classifier
 
 FORMAT_VERSION = 1
 

@@ -15,10 +15,10 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from drsn_jax.experiment.assembly import Name, assemble, with_fingerprint
-from drsn_jax.experiment.conclusion import conclude
+from drsn_jax.experiment.finish import conclude
 from drsn_jax.experiment.monitor import monitored
 from drsn_jax.experiment.plan import Plan, make_plan
+from drsn_jax.experiment.resolve import Name, resolve_config, with_fingerprint
 from drsn_jax.experiment.run_folder import RunFolder
 from drsn_jax.training.checkpoints import restore_checkpoint, save_checkpoint
 from drsn_jax.training.hosts import by_writer, is_writer
@@ -54,7 +54,7 @@ def train(
         start_from: A model to fine-tune.
         overrides: Dotted config keys to change.
     """
-    settings, default_workdir = assemble(config, data, start_from, overrides or {})
+    settings, default_workdir = resolve_config(config, data, start_from, overrides or {})
     return train_together({Path(workdir or default_workdir): settings})[0]
 
 

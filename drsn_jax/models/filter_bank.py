@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from drsn_jax.dsp.oscillators import cos_turns, sin_turns
 from drsn_jax.models.backbone import Backbone
 from drsn_jax.models.layers import Activations, Dense, mix
-from drsn_jax.signals.oscillators import cos_turns, sin_turns
 
 
 class FilterBankNetwork(Backbone):

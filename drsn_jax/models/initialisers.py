@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from drsn_jax.rows import power_of_four
+from drsn_jax.io.rows import power_of_four
 
 _TRUNCATED_STD = np.float32(0.87962566)  # Of a unit normal, cut at two.
 _LEAST_DRAWS = 1024

@@ -4,9 +4,9 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from drsn_jax.dsp.thresholds import soft_threshold
 from drsn_jax.errors import look_up
 from drsn_jax.models.layers import Activations, Conv, Dense, LayerStyle, NormRelu, batch_first, batch_last
-from drsn_jax.thresholds import soft_threshold
 
 Thresholds = Float[Array, "channel 1 batch"]
 

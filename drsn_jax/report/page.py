@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from drsn_jax.outputs import written_whole
+from drsn_jax.io.outputs import written_whole
 from drsn_jax.report.style import styled
 from drsn_jax.report.tables import Table
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from drsn_jax.recordings.pulse import Pulse
+from drsn_jax.analysis.named_signal import NamedSignal
 from drsn_jax.report.tables import Table, percent
 
 _PREFIXES = dict(zip(range(-4, 5), ["p", "n", "u", "m", "", "k", "M", "G", "T"], strict=True))
@@ -16,7 +16,7 @@ def with_prefix(value: float | None, unit: str, digits: int = 4) -> str:
     return f"{value / 1000**power:.{digits}g} {_PREFIXES[power]}{unit}"
 
 
-def pulse_table(pulses: Sequence[Pulse]) -> Table:
+def pulse_table(pulses: Sequence[NamedSignal]) -> Table:
     """In seconds and hertz where the rate is known, and in samples and cycles per sample where it is not."""
     title = f"{len(pulses):,} signal{'s' * (len(pulses) != 1)}"
     if pulses and pulses[0].snr_db is None:
@@ -39,7 +39,7 @@ def pulse_table(pulses: Sequence[Pulse]) -> Table:
     return Table(title, header, rows)
 
 
-def _measurements(pulse: Pulse) -> list[str]:
+def _measurements(pulse: NamedSignal) -> list[str]:
     snr = f"{pulse.snr_db:.1f}"
     if pulse.start_s is None:
         interval = "" if pulse.repetition_interval is None else f"{pulse.repetition_interval:.1f}"

@@ -10,8 +10,8 @@ from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from drsn_jax.files.recording import Recording
-from drsn_jax.recordings.pulse import Pulse
+from drsn_jax.analysis.named_signal import NamedSignal
+from drsn_jax.io.recording import Recording
 from drsn_jax.report.page import Block, Picture, render_page
 from drsn_jax.report.pulse_table import pulse_table
 from drsn_jax.report.signal_figures import label_frequency, label_time
@@ -32,7 +32,7 @@ _LABEL_STYLE: dict[str, Any] = {
 Decibels = Float[np.ndarray, "channel bin column"]
 
 
-def recording_page(recording: Recording, image: Decibels, pulses: Sequence[Pulse]) -> str:
+def recording_page(recording: Recording, image: Decibels, pulses: Sequence[NamedSignal]) -> str:
     counts = collections.Counter(pulse.label for pulse in pulses).most_common()
     table = pulse_table(pulses[:MOST_LISTED])
     if len(pulses) > MOST_LISTED:
@@ -47,7 +47,7 @@ def recording_page(recording: Recording, image: Decibels, pulses: Sequence[Pulse
 
 
 @styled
-def boxed_spectrogram(recording: Recording, image: Decibels, pulses: Sequence[Pulse]) -> Figure:
+def boxed_spectrogram(recording: Recording, image: Decibels, pulses: Sequence[NamedSignal]) -> Figure:
     figure, all_axes = panels(min(len(image), MOST_CHANNELS), columns=1, height=3.4, sharex=True)
     figure.set_figwidth(9)
     file_rate = recording.sample_rate_hz * recording.decimation if recording.sample_rate_hz else 1

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from drsn_jax.dsp.thresholds import soft_threshold
 from drsn_jax.evaluation.relu_equivalence import equals_biased_relu, equals_relu
 from drsn_jax.evaluation.threshold_study import SCALES, NoiseStudy
 from drsn_jax.report.page import Block, Picture
 from drsn_jax.report.signal_figures import draw_waveform
 from drsn_jax.report.style import COLOURS, legend_beside, panels, styled
 from drsn_jax.report.tables import Table, percent
-from drsn_jax.thresholds import soft_threshold
 
 
 def threshold_blocks(studies: Mapping[str, NoiseStudy]) -> Iterator[Block]:

@@ -6,14 +6,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
 
+from drsn_jax.dsp.oscillators import cos_turns, phasor
 from drsn_jax.signals import modulators
-from drsn_jax.signals.coded_pulses import Law, Product
-from drsn_jax.signals.draws import between, one_of, sometimes
+from drsn_jax.signals.coded_pulses import Product, WaveformFn
+from drsn_jax.signals.draws import log_uniform, one_of, sometimes
 from drsn_jax.signals.modulators import CONSTELLATIONS, FSK_TONES, PULSE_REACH, Baseband, Message, Time
-from drsn_jax.signals.oscillators import cos_turns, phasor
 from drsn_jax.signals.receiver import band_pass
+from drsn_jax.signals.taxonomy import UNKNOWN
 
-UNKNOWN = "unknown"
 LEAST_SYMBOLS = 32
 
 _TONES = 32
@@ -27,7 +27,7 @@ class _Stream(NamedTuple):
 
 def _symbol_count(most: Array, draw: Array) -> Array:
     """Long bursts are the common ones."""
-    return between(LEAST_SYMBOLS, most, jnp.sqrt(draw))
+    return log_uniform(LEAST_SYMBOLS, most, jnp.sqrt(draw))
 
 
 def _stream(key: PRNGKeyArray, progress: Time, count: Array, levels: Int[Array, ""] | int) -> _Stream:
@@ -50,22 +50,22 @@ def _stream(key: PRNGKeyArray, progress: Time, count: Array, levels: Int[Array, 
     return _Stream(jnp.where(long & (levels == 2), coded, symbols), t)
 
 
-def _linear(name: str) -> Law:
+def _linear(name: str) -> WaveformFn:
     """Root-raised-cosine, raised-cosine, smoothed or rectangular symbols. Some QPSK is offset."""
 
-    def law(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+    def law(key: PRNGKeyArray, progress: Time, max_time_bandwidth: Product) -> tuple[Baseband, Product]:
         stream_key, key = jax.random.split(key)
         size, kind, sharpness, offset = jax.random.uniform(key, (4,))
         roll_off, is_smooth = 0.15 + 0.85 * sharpness**2, kind < (0.35 if name == "ook" else 0.7)
         band = jnp.where(is_smooth, 1 + roll_off / 2, 1.6)
-        count = _symbol_count(room / jnp.maximum(band, 1.2), size)
+        count = _symbol_count(max_time_bandwidth / jnp.maximum(band, 1.2), size)
         symbols, t = _stream(stream_key, progress, count, len(CONSTELLATIONS[name]))
 
         def pulse(delay: Array) -> Array:
             cosine = jnp.where(
                 kind < 0.1, modulators.raised_cosine(delay, roll_off), modulators.root_raised_cosine(delay, roll_off)
             )
-            return jnp.where(is_smooth, cosine, modulators.gaussian_pulse(delay, between(0.5, 20, sharpness)))
+            return jnp.where(is_smooth, cosine, modulators.gaussian_pulse(delay, log_uniform(0.5, 20, sharpness)))
 
         points = jnp.asarray(CONSTELLATIONS[name])[symbols]
         signal = modulators.linear(points, t, pulse)
@@ -77,24 +77,30 @@ def _linear(name: str) -> Law:
     return law
 
 
-def _tone_keyed(key: PRNGKeyArray, progress: Time, room: Product, tones: Array | int) -> tuple[Baseband, Product]:
+def _tone_keyed(
+    key: PRNGKeyArray, progress: Time, max_time_bandwidth: Product, tones: Array | int
+) -> tuple[Baseband, Product]:
     """A quarter is minimum-shift keying, and over half is Gaussian. A few switch between free oscillators."""
     stream_key, key = jax.random.split(key)
     size, kind, spacing, smoothing = jax.random.uniform(key, (4,))
-    widest = jnp.minimum((room / LEAST_SYMBOLS - 1) / (tones - 1), 12)
-    index = one_of([0.5, between(0.25, 1, spacing), between(0.5, 2, spacing), between(0.8, widest, spacing)], kind)
+    widest = jnp.minimum((max_time_bandwidth / LEAST_SYMBOLS - 1) / (tones - 1), 12)
+    index = one_of(
+        [0.5, log_uniform(0.25, 1, spacing), log_uniform(0.5, 2, spacing), log_uniform(0.8, widest, spacing)], kind
+    )
     index = jnp.minimum(index, widest)
     band = index * (tones - 1) + 1
-    count = _symbol_count(room / band, size)
+    count = _symbol_count(max_time_bandwidth / band, size)
     symbols, t = _stream(stream_key, progress, count, tones)
     frequencies = index * (symbols - (tones - 1) / 2)
-    smooth = modulators.gaussian_fsk_turns(frequencies, t, jnp.where(smoothing < 0.6, between(0.3, 2, smoothing), 50))
+    smooth = modulators.gaussian_fsk_turns(
+        frequencies, t, jnp.where(smoothing < 0.6, log_uniform(0.3, 2, smoothing), 50)
+    )
     free = jnp.take(frequencies, jnp.floor(t + 0.5).astype(int), mode="clip") * t
     return phasor(jnp.where((smoothing > 0.85) & (index > 1), free, smooth)), band * count
 
 
-def _fsk(name: str) -> Law:
-    return lambda key, progress, room: _tone_keyed(key, progress, room, FSK_TONES[name])
+def _fsk(name: str) -> WaveformFn:
+    return lambda key, progress, max_time_bandwidth: _tone_keyed(key, progress, max_time_bandwidth, FSK_TONES[name])
 
 
 def _message(key: PRNGKeyArray, least_tones: int) -> Message:
@@ -102,7 +108,7 @@ def _message(key: PRNGKeyArray, least_tones: int) -> Message:
     tone_key, key = jax.random.split(key)
     frequency, phase, size = jax.random.uniform(tone_key, (3, _TONES, 1))
     many, voiced, tilt = jax.random.uniform(key, (3,))
-    count, rank = jnp.round(between(least_tones, _TONES, jnp.sqrt(many))), jnp.arange(_TONES)[:, None]
+    count, rank = jnp.round(log_uniform(least_tones, _TONES, jnp.sqrt(many))), jnp.arange(_TONES)[:, None]
     frequency = jnp.where(voiced < 0.3, 0.5 * (rank + 1) / count, 0.05 + 0.45 * frequency)
     frequency = frequency * 0.5 / jnp.where(rank < count, frequency, 0).max()
     size = jnp.where(rank < count, (0.1 + size) * frequency**-tilt, 0)
@@ -112,19 +118,23 @@ def _message(key: PRNGKeyArray, least_tones: int) -> Message:
 def _spoken(key: PRNGKeyArray, message: Message, t: Time) -> Baseband:
     """Half of the messages swell and fade, and half glide in pitch, as speech does."""
     draws = jax.random.uniform(key, (8,))
-    rates = between(0.002, 0.03, draws[:3])
+    rates = log_uniform(0.002, 0.03, draws[:3])
     waves = cos_turns(rates[:, None] * t + draws[3:6, None])
     glide = 0.15 * sometimes(0.5, draws[7]) * waves[0] / (2 * jnp.pi * rates[0])
     return message.analytic(t + glide) * jnp.exp(0.8 * sometimes(0.5, draws[6]) * waves.sum(axis=0))
 
 
-def _analogue(name: str) -> Law:
-    def law(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+def _analogue(name: str) -> WaveformFn:
+    def law(key: PRNGKeyArray, progress: Time, max_time_bandwidth: Product) -> tuple[Baseband, Product]:
         message_key, swell_key, key = jax.random.split(key, 3)
         size, strength = jax.random.uniform(key, (2,))
-        deviation = between(0.1, jnp.minimum(room / LEAST_SYMBOLS / 4 - 0.2, 3), strength)
+        deviation = log_uniform(0.1, jnp.minimum(max_time_bandwidth / LEAST_SYMBOLS / 4 - 0.2, 3), strength)
         band = 4 * deviation + 0.7 if name == "fm" else jnp.array(0.5 if name == "am_ssb" else 1.0)
-        count = _symbol_count(room, size) / 0.5 if name == "am_ssb" else _symbol_count(room / band, size)
+        count = (
+            _symbol_count(max_time_bandwidth, size) / 0.5
+            if name == "am_ssb"
+            else _symbol_count(max_time_bandwidth / band, size)
+        )
         t = progress * count
         audio = _spoken(swell_key, _message(message_key, 5 if name == "am_ssb" else 1), t)
         if name == "am_ssb":
@@ -137,24 +147,24 @@ def _analogue(name: str) -> Law:
     return law
 
 
-def _unknown(key: PRNGKeyArray, progress: Time, room: Product) -> tuple[Baseband, Product]:
+def _unknown(key: PRNGKeyArray, progress: Time, max_time_bandwidth: Product) -> tuple[Baseband, Product]:
     """Nothing at all, spikes, noise in a band, keying among many tones, or a train of shifted chirps."""
     noise_key, spike_key, tone_key, chirp_key, key = jax.random.split(key, 5)
     kind, size, density = jax.random.uniform(key, (3,))
-    product, samples = between(48, 1.5 * room, size), 1 / (progress[1] - progress[0])
+    product, samples = log_uniform(48, 1.5 * max_time_bandwidth, size), 1 / (progress[1] - progress[0])
     noise = jax.random.normal(noise_key, progress.shape, jnp.complex64)
-    spikes = noise * (jax.random.uniform(spike_key, progress.shape) < between(0.003, 0.1, density))
+    spikes = noise * (jax.random.uniform(spike_key, progress.shape) < log_uniform(0.003, 0.1, density))
     banded = band_pass(noise, 0.0, product / samples)
-    keyed, keyed_product = _tone_keyed(tone_key, progress, room, one_of([16, 32, 64], density))
-    chirps = jnp.floor(between(4, product / 12, density))
+    keyed, keyed_product = _tone_keyed(tone_key, progress, max_time_bandwidth, one_of([16, 32, 64], density))
+    chirps = jnp.floor(log_uniform(4, product / 12, density))
     shift = jnp.take(jax.random.uniform(chirp_key, (512,)), (progress * chirps).astype(int), mode="clip")
     train = phasor(jnp.cumsum((progress * chirps + shift) % 1 - 0.5) * product / 1.5 / samples)
-    keyed = jnp.where(room > 600, keyed, banded)  # Less room would leave its tones too close to tell apart.
+    keyed = jnp.where(max_time_bandwidth > 600, keyed, banded)  # Else its tones are too close to tell apart.
     options = [0 * noise] * 11 + [spikes] + [banded] * 5 + [keyed, train, train]
     return one_of(options, kind), one_of([product] * 17 + [jnp.maximum(keyed_product, product), product, product], kind)
 
 
-BURST_LAWS: dict[str, Law] = {
+BURST_WAVEFORMS: dict[str, WaveformFn] = {
     **{name: _linear(name) for name in CONSTELLATIONS},
     **{name: _fsk(name) for name in FSK_TONES},
     **{name: _analogue(name) for name in ("am_dsb", "am_ssb", "fm")},

@@ -6,16 +6,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
+from drsn_jax.dsp.oscillators import unit_power
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.signals import link
-from drsn_jax.signals.bursts import BURST_LAWS
-from drsn_jax.signals.coded_pulses import PULSE_LAWS
-from drsn_jax.signals.draws import between
+from drsn_jax.signals.bursts import BURST_WAVEFORMS
+from drsn_jax.signals.coded_pulses import PULSE_WAVEFORMS
+from drsn_jax.signals.draws import log_uniform
 from drsn_jax.signals.family import AddNoise, Parameters, Signals
 from drsn_jax.signals.modulators import Baseband
-from drsn_jax.signals.oscillators import unit_power
 
-LAWS = PULSE_LAWS | BURST_LAWS
+LAWS = PULSE_WAVEFORMS | BURST_WAVEFORMS
 WIDEST_BAND = 0.6  # In cycles per sample.
 VARIANT_SHARE = 0.3  # Of the signals are conjugated, and as many are reversed.
 MAX_CAPTURE_SAMPLES = 2**16
@@ -44,8 +44,8 @@ class Captures:
         """One clean signal at baseband, with unit power while it lasts, and its true parameters."""
         law_key, key = jax.random.split(key)
         size, reverse, conjugate = jax.random.uniform(key, (3,))
-        size = size if name in PULSE_LAWS else jnp.sqrt(size)
-        samples, index = jnp.round(between(self.shortest, self.length, size)), jnp.arange(self.length)
+        size = size if name in PULSE_WAVEFORMS else jnp.sqrt(size)
+        samples, index = jnp.round(log_uniform(self.shortest, self.length, size)), jnp.arange(self.length)
         # Past its end, the law would run out of its range.
         progress = jnp.minimum((index + 0.5) / samples, 1 - 1e-6)
         signal, product = look_up(LAWS, name, "class")(law_key, progress, WIDEST_BAND * samples)

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
+from drsn_jax.dsp.oscillators import cos_turns, phasor, sin_turns
 from drsn_jax.signals.modulators import Baseband
-from drsn_jax.signals.oscillators import cos_turns, phasor, sin_turns
 
 Scalar = Float[ArrayLike, ""]
 

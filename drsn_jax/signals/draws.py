@@ -17,7 +17,7 @@ def up_to(options: Sequence[float], most: ArrayLike, draw: Array) -> Array:
     return jnp.asarray(options)[(draw * allowed.sum()).astype(int)]
 
 
-def between(low: ArrayLike, high: ArrayLike, draw: Array) -> Array:
+def log_uniform(low: ArrayLike, high: ArrayLike, draw: Array) -> Array:
     """Evenly on a logarithmic scale, and never below `low`."""
     return jnp.maximum(jnp.divide(high, low), 1) ** draw * low
 

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int, PRNGKeyArray
 
+from drsn_jax._runtime.chunking import by_rows, row_keys
+from drsn_jax._runtime.fft_jit import jit_with_ffts
 from drsn_jax.errors import InputError
-from drsn_jax.fft_programs import jit_with_ffts
-from drsn_jax.pieces import by_rows, row_keys
 
 Parameters = dict[str, Array]
 Signals = Inexact[Array, "*batch time"]
@@ -27,7 +27,7 @@ class Uniform(NamedTuple):
         return jax.random.uniform(key, minval=self.low, maxval=self.high)
 
 
-class Coins(NamedTuple):
+class Bernoulli(NamedTuple):
     shape: tuple[int, ...] = ()
 
     def draw(self, key: PRNGKeyArray) -> Bool[Array, "..."]:
@@ -68,7 +68,7 @@ class Received(Protocol):
     def receive(self, key: PRNGKeyArray, clean: Signals, truth: Parameters, add_noise: AddNoise) -> Signals: ...
 
 
-def heard(key: PRNGKeyArray, family: Family, clean: Signals, truth: Parameters, add_noise: AddNoise) -> Signals:
+def apply_channel(key: PRNGKeyArray, family: Family, clean: Signals, truth: Parameters, add_noise: AddNoise) -> Signals:
     """The family's signals as a classifier gets them. `key` may be the one that drew them."""
     if isinstance(family, Received):
         return family.receive(jax.random.fold_in(key, 2**31), clean, truth, add_noise)

@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from drsn_jax.dsp.oscillators import cos_turns, phasor, power, unit_power
 from drsn_jax.signals import receiver
 from drsn_jax.signals.channel import carrier_offset
-from drsn_jax.signals.draws import between, sometimes
+from drsn_jax.signals.draws import log_uniform, sometimes
 from drsn_jax.signals.modulators import Baseband
-from drsn_jax.signals.oscillators import cos_turns, phasor, power, unit_power
 
 REAL_SHARE = 0.35  # Of the signals that fit in half the band.
 LOOSE_SHARE = 0.4
@@ -63,10 +63,10 @@ def _through_the_air(key: PRNGKeyArray, signal: Baseband, samples: Array, bandwi
     rise, cutoff, tilt, droop, wander, drift, fade, rate, phase = jax.random.uniform(key, (9,))
     progress, product = jnp.arange(len(signal)) / samples, samples * bandwidth
     signal = receiver.with_rise_time(signal, 0.04 * samples * sometimes(0.6, rise) ** 2, samples)
-    signal = receiver.band_pass(signal, 0.0, jnp.maximum(bandwidth, 24 / samples) * between(1.4, 60, cutoff))
+    signal = receiver.band_pass(signal, 0.0, jnp.maximum(bandwidth, 24 / samples) * log_uniform(1.4, 60, cutoff))
     signal = receiver.uneven_passband(signal, 8 * (tilt - 0.5) * droop, 4 * sometimes(0.5, droop), bandwidth)
     delay, gain, turns = jax.random.uniform(echo_key, (3, 2))
-    delays = jnp.minimum(between(0.03, 2, delay) / bandwidth, 0.03 * samples)
+    delays = jnp.minimum(log_uniform(0.03, 2, delay) / bandwidth, 0.03 * samples)
     signal = receiver.multipath(signal, delays, 0.4 * sometimes(0.5, gain) ** 2 * phasor(turns))
     # The more symbols a burst has, the longer its oscillators and its path have to wander.
     age = jnp.maximum(product / 150, 1)
@@ -84,11 +84,11 @@ def record(key: PRNGKeyArray, arrival: Arrival) -> Baseband:
 
     # A channel filter around the signal, or the converter's own around the middle of the band, or neither.
     needed = jnp.maximum(1.6 * bandwidth, 48 / length)
-    channel, whole = between(needed, 1, cutoff / 0.2), jnp.maximum(0.7 + 0.3 * shift, 2 * jnp.abs(carrier) + needed)
+    channel, whole = log_uniform(needed, 1, cutoff / 0.2), jnp.maximum(0.7 + 0.3 * shift, 2 * jnp.abs(carrier) + needed)
     centre = jnp.where(cutoff < 0.2, carrier + (channel - needed) * (shift - 0.5), 0)
     signal = receiver.band_pass(signal, centre, jnp.select([cutoff < 0.2, cutoff < 0.45], [channel, whole], 9))
     level = jnp.sqrt(power(signal).mean(where=recorded))
-    tone = between(0.02, 0.25, sometimes(0.25, spur)) * (spur > 0.75) * phasor((spur_place - 0.5) * index)
+    tone = log_uniform(0.02, 0.25, sometimes(0.25, spur)) * (spur > 0.75) * phasor((spur_place - 0.5) * index)
     signal += jnp.where(is_empty, 0, jnp.minimum(level, 1)) * tone
     signal = jnp.where(
         is_real, 2**0.5 * signal.real, receiver.iq_imbalance(signal, 1.6 * (gain - 0.5), (skew - 0.5) / 50)
@@ -96,8 +96,8 @@ def record(key: PRNGKeyArray, arrival: Arrival) -> Baseband:
 
     signal += level * _offset(offset_key, len(signal), length, is_empty)
     signal = unit_power(jnp.where(is_real, signal.real, signal), recorded)
-    full_scale = between(1.5, 12, scale) * jnp.where(is_real, 1.3, 1)
-    signal = receiver.digitised(signal, full_scale, jnp.floor(between(5, 15, jnp.sqrt(bits))))
+    full_scale = log_uniform(1.5, 12, scale) * jnp.where(is_real, 1.3, 1)
+    signal = receiver.digitised(signal, full_scale, jnp.floor(log_uniform(5, 15, jnp.sqrt(bits))))
     return jnp.where(is_real, signal.real, signal) * recorded
 
 
@@ -108,12 +108,12 @@ def _offset(key: PRNGKeyArray, size: int, length: Array, is_empty: Array) -> Bas
     steps = jax.random.normal(walk_key, (size,), jnp.complex64)
     steps *= jnp.where(jumpy < 0.3, power(steps) ** 4, 1)
     frequency = jnp.fft.fftfreq(size)
-    walk = jnp.fft.ifft(jnp.fft.fft(steps) * jnp.reciprocal(between(0.2, 4, memory) / length + 1j * frequency))
+    walk = jnp.fft.ifft(jnp.fft.fft(steps) * jnp.reciprocal(log_uniform(0.2, 4, memory) / length + 1j * frequency))
     inside = jnp.arange(size) < length
     creep = unit_power(walk - walk.mean(where=inside), inside)
     most_steady, most_unsteady = jnp.where(is_empty, 60, 0.5), jnp.where(is_empty, 2, 0.1)
     strengths = (
-        between(0.003, most_steady, sometimes(0.6, steady)),
-        between(0.01, most_unsteady, sometimes(0.5, unsteady) ** 0.5),
+        log_uniform(0.003, most_steady, sometimes(0.6, steady)),
+        log_uniform(0.01, most_unsteady, sometimes(0.5, unsteady) ** 0.5),
     )
     return strengths[0] * phasor(turns) + strengths[1] * (unsteady > 0.5) * creep

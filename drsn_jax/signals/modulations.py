@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Int, PRNGKeyArray
 
+from drsn_jax.dsp.oscillators import phasor, unit_power
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.signals import modulators
 from drsn_jax.signals.channel import carrier_offset, rician_fading
 from drsn_jax.signals.family import Parameters, Uniform, draw_labelled, draw_parameters
 from drsn_jax.signals.modulators import CONSTELLATIONS, FSK_TONES, PULSE_REACH, Baseband, Message, Time
-from drsn_jax.signals.oscillators import phasor, unit_power
 
 MODULATION_CLASSES = (*CONSTELLATIONS, *FSK_TONES, "am_dsb", "am_ssb", "fm")
 MAX_RECORD_SAMPLES = 2**18

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 
-from drsn_jax.signals.oscillators import cos_turns, phasor, sin_turns, sinc
+from drsn_jax.dsp.oscillators import cos_turns, phasor, sin_turns, sinc
 
 Time = Float[Array, " time"]
 Baseband = Complex[Array, " time"]

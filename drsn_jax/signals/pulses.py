@@ -14,10 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
+from drsn_jax.dsp.oscillators import cos_turns, unit_power
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.signals.codes import BARKER_CODES
-from drsn_jax.signals.family import Coins, Parameters, Uniform, draw_labelled
-from drsn_jax.signals.oscillators import cos_turns, unit_power
+from drsn_jax.signals.family import Bernoulli, Parameters, Uniform, draw_labelled
 
 BARKER_13 = BARKER_CODES[-1]
 CHIPS = len(BARKER_13)
@@ -42,7 +42,7 @@ class Waveform(NamedTuple):
     """`law(clock, **parameters)` gives the phase, in turns, of each tone. Each tone starts at a uniform phase."""
 
     law: Callable[..., Phases]
-    ranges: dict[str, Uniform | Coins]
+    ranges: dict[str, Uniform | Bernoulli]
 
 
 def _tone(clock: Clock, carrier_mhz: Array) -> Phases:
@@ -80,16 +80,16 @@ def _frequency_diversity(clock: Clock, carrier_mhz: Array, middle_mhz: Array, hi
     return jnp.concatenate([_tone(clock, frequency) for frequency in (carrier_mhz, middle_mhz, high_mhz)])
 
 
-_SWEEP_RANGES: dict[str, Uniform | Coins] = {
+_SWEEP_RANGES: dict[str, Uniform | Bernoulli] = {
     "carrier_mhz": Uniform(20, 30),
     "bandwidth_mhz": Uniform(50, 200),
-    "downward": Coins(),
+    "downward": Bernoulli(),
 }
 WAVEFORMS = {
     "barker": Waveform(_barker, {"carrier_mhz": Uniform(10, 30)}),
     "barker_lfm": Waveform(_barker_lfm, {"carrier_mhz": Uniform(10, 30), "bandwidth_mhz": Uniform(100, 200)}),
     "frequency_coding": Waveform(
-        _frequency_coding, {"carrier_mhz": Uniform(10, 20), "high_mhz": Uniform(100, 200), "code": Coins((CHIPS,))}
+        _frequency_coding, {"carrier_mhz": Uniform(10, 20), "high_mhz": Uniform(100, 200), "code": Bernoulli((CHIPS,))}
     ),
     "frequency_diversity": Waveform(
         _frequency_diversity,

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float, Int, PRNGKeyArray
 
+from drsn_jax.dsp.oscillators import cos_turns, phasor, sin_turns, sinc
 from drsn_jax.signals.channel import Scalar
 from drsn_jax.signals.modulators import Baseband
-from drsn_jax.signals.oscillators import cos_turns, phasor, sin_turns, sinc
 
 
 def sampled_at(

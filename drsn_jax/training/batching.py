@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
+from drsn_jax._runtime.fft_jit import jit_with_ffts
 from drsn_jax.datasets.dataset import Dataset, Examples
-from drsn_jax.fft_programs import jit_with_ffts
-from drsn_jax.preparation import AnyPreparation
+from drsn_jax.models.preprocessing import AnyPreparation
 from drsn_jax.training.step import PADDING_LABEL, Batches
 
 

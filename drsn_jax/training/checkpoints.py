@@ -13,7 +13,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from drsn_jax.errors import InputError
-from drsn_jax.outputs import written_whole
+from drsn_jax.io.outputs import written_whole
 from drsn_jax.training.progress import Progress
 from drsn_jax.training.step import TrainState
 

@@ -16,8 +16,8 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
+from drsn_jax._runtime.gpu_options import FOR_TRAINING
 from drsn_jax.errors import InputError
-from drsn_jax.gpu_options import FOR_TRAINING
 from drsn_jax.models.shards import BATCH_AXIS
 from drsn_jax.training.step import Batches, Recipe, train_steps, validate
 

@@ -9,15 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Num
 
+from drsn_jax._runtime.chunking import PIECE_SAMPLES, adoptable, adopted, by_rows, is_eager_on_cpu
+from drsn_jax.dsp.thresholds import blended_threshold, hard_threshold, soft_threshold
 from drsn_jax.errors import InputError, look_up
-from drsn_jax.pieces import PIECE_SAMPLES, adoptable, adopted, by_rows, is_eager_on_cpu
-from drsn_jax.thresholds import blended_threshold, hard_threshold, soft_threshold
 from drsn_jax.wavelets.discrete import Band, checked_level, dwt_max_level, wavedec, waverec
+from drsn_jax.wavelets.overlap_save import OverlapSave
 from drsn_jax.wavelets.packets import packet_decompose, packet_reconstruct
 from drsn_jax.wavelets.rules import noise_level, select_threshold
 from drsn_jax.wavelets.samples import Samples, checked
 from drsn_jax.wavelets.sparse import sparse_filter
-from drsn_jax.wavelets.stretches import Stretches
 
 DEFAULT_LEVEL = 7
 METHODS = ("levels", "packets", "sparse")
@@ -65,7 +65,7 @@ def denoise(
     look_up(dict.fromkeys(METHODS), method, "method")
     look_up(dict.fromkeys(NOISE_ESTIMATES), noise, "noise estimate")
     settings = _Settings(wavelet, level, rule, threshold, noise, method, mode, iterations, x.shape[-1])
-    stretches = Stretches(x.shape[-1], wavelet, level)
+    stretches = OverlapSave(x.shape[-1], wavelet, level)
     # The other methods and edges tie each sample to the whole record.
     is_local = (method, mode) == ("levels", "symmetric")
     if is_local and stretches.are_worthwhile and is_eager_on_cpu(x, strength, hardness):
@@ -93,7 +93,7 @@ class _Settings(NamedTuple):
         return look_up(functions, self.threshold, "threshold function")
 
 
-def _denoise_long(settings: _Settings, stretches: Stretches, x: np.ndarray, strength: Any, hardness: Any) -> Samples:
+def _denoise_long(settings: _Settings, stretches: OverlapSave, x: np.ndarray, strength: Any, hardness: Any) -> Samples:
     halvings = [settings.level, *range(settings.level, 0, -1)]
 
     def denoised(record: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Inexact, Num
 
 from drsn_jax.errors import InputError
-from drsn_jax.rows import first_non_finite
+from drsn_jax.io.rows import first_non_finite
 
 Samples = Inexact[Array, "*batch time"]
 

@@ -1,0 +1,1 @@
+"""Chunking, threads and XLA workarounds. Each states the measured gain that keeps it."""

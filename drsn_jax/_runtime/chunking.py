@@ -1,0 +1,74 @@
+"""Working through a large array in pieces, on all of a CPU's cores.
+
+XLA maps fresh memory for every large call, which takes longer than light arithmetic on it. Pieces stay in the cache.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from drsn_jax._runtime.threads import map_in_threads, with_jax_settings
+
+PIECE_SAMPLES = 2**18
+
+_ALIGNMENT = 64  # In bytes. JAX takes over memory so aligned without a copy.
+
+
+def is_eager_on_cpu(*arguments: Any) -> bool:
+    """Whether a call with these would run now, on a CPU. An accelerator and a trace take no pieces."""
+    # Inside `jit`, even an operation on constants is traced.
+    is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in (*jax.tree.leaves(arguments), jnp.negative(0)))
+    return jax.default_backend() == "cpu" and not is_traced
+
+
+def by_rows(function: Callable[[int, Any, Any], Array], arrays: Any, shared: Any, *, row_samples: int) -> Array:
+    """Join the results of `function(first_row, rows, shared)`, which must treat each row on its own.
+
+    Each of `arrays` is `[*batch, columns]`, with batch axes that broadcast. In `rows`, those are one axis.
+    """
+    batch = jnp.broadcast_shapes(*(np.shape(array)[:-1] for array in jax.tree.leaves(arrays)))
+    count, size = math.prod(batch), max(PIECE_SAMPLES // max(row_samples, 1), 1)
+    splits = is_eager_on_cpu(arrays, shared) and count >= 2 * size
+
+    def flat(array: Any) -> Any:
+        columns = np.shape(array)[-1]
+        return (np if splits else jnp).broadcast_to(array, (*batch, columns)).reshape(count, columns)
+
+    rows = jax.tree.map(flat, arrays)
+    if not splits:
+        whole = function(0, rows, shared)
+        return whole.reshape(*batch, whole.shape[-1])
+
+    def piece(start: int) -> Array:
+        return function(start, jax.tree.map(lambda array: array[start : start + size], rows), shared)
+
+    first = piece(0)
+    result = adoptable((count, first.shape[-1]), first.dtype)
+
+    def fill(start: int) -> None:
+        start = min(start, count - size)  # The last piece overlaps, so that all have one shape.
+        result[start : start + size] = piece(start) if start else first
+
+    list(map_in_threads(with_jax_settings(fill), range(0, count, size)))
+    return adopted(result.reshape(*batch, -1))
+
+
+def row_keys(key: PRNGKeyArray, first_row: int, count: int) -> PRNGKeyArray:
+    """A key for each row, so that random draws do not depend on where the pieces are cut."""
+    return jax.vmap(jax.random.fold_in, (None, 0))(key, first_row + jnp.arange(count))
+
+
+def adoptable(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An empty array. NumPy asks for large pages, which are mapped many times sooner."""
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
+
+
+def adopted(array: np.ndarray) -> Array:
+    return jax.device_put(array, may_alias=True)

@@ -1,0 +1,1 @@
+"""Boxes in, answers out: naming, fitting, packets and emitters."""

@@ -1,0 +1,55 @@
+"""Naming pulses that are already cut, one to a row."""
+
+import logging
+import math
+from pathlib import Path
+
+import numpy as np
+
+from drsn_jax.analysis.named_signal import NamedSignal, pool_predictions
+from drsn_jax.datasets.dataset import CHUNK_SAMPLES
+from drsn_jax.errors import InputError
+from drsn_jax.io.arrays import ArrayFile
+from drsn_jax.io.rows import as_rows
+from drsn_jax.io.stored import Stored, existing_file
+from drsn_jax.io.text_table import TEXT_SUFFIXES, read_table
+from drsn_jax.io.time_axis import counts_rows
+from drsn_jax.models.classifier import Classifier
+
+_log = logging.getLogger("drsn_jax")
+
+
+def _table_rows(path: Path) -> np.ndarray:
+    values = read_table(existing_file(path)).values
+    return values[:, 1:] if values.shape[1] > 1 and counts_rows(values[:, 0].real) else values
+
+
+def classify_rows(
+    path: Path, model: Classifier, *, variable: str | None = None, sample_rate_hz: float | None = None
+) -> list[NamedSignal]:
+    """Each row of the file is a channel that holds one pulse."""
+    if path.suffix.lower() in TEXT_SUFFIXES:
+        name, stored = "the table", Stored.of(_table_rows(path))
+    else:
+        file = ArrayFile(path)
+        name = file.signal_name(variable)
+        stored, sample_rate_hz = file.arrays[name], sample_rate_hz or file.sample_rate_hz(name)
+    if sample_rate_hz and model.sample_rate_hz and not math.isclose(sample_rate_hz, model.sample_rate_hz, rel_tol=1e-3):
+        raise InputError(
+            f"This model is tied to a rate of {model.sample_rate_hz:,.10g} Hz, "
+            f"and {path} has {sample_rate_hz:,.10g} Hz; resample its rows, or choose another model."
+        )
+    if not stored.size:
+        raise InputError(f"{name} in {path} holds no samples.")
+    single = len(stored.shape) < 2 or stored.shape[1:] == (1,)
+    step = stored.size if single else max(CHUNK_SAMPLES * stored.shape[0] // stored.size, 1)
+    pulses: list[NamedSignal] = []
+    for first in range(0, 1 if single else stored.shape[0], step):
+        rows = as_rows(stored.whole().ravel() if single else stored[first : first + step], first_row=first)
+        for probabilities in model.predict(rows):
+            pulses.append(
+                NamedSignal(len(pulses), 0, rows.shape[1], *pool_predictions(model.classes, probabilities[None]))
+            )
+    kind = "complex" if rows.dtype.kind == "c" else "real"
+    _log.info("Read %s in %s as %d pulses of %d %s samples.", name, path, len(pulses), rows.shape[1], kind)
+    return pulses

@@ -1,0 +1,1 @@
+"""Signal processing that several stages share, each piece written once."""

@@ -1,0 +1,97 @@
+"""A model folder: `model.json` and `weights.npz`. Nothing in it is pickled, and loading needs no Orbax."""
+
+import json
+import os
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import flax.traverse_util
+import jax
+import numpy as np
+
+from drsn_jax.errors import InputError
+from drsn_jax.io.outputs import refuse_existing, write_json, written_whole
+from drsn_jax.models import specs
+from drsn_jax.models.catalogue import NETWORKS
+from drsn_jax.models.classifier import Classifier
+from drsn_jax.models.preprocessing import PREPARATIONS
+from drsn_jax.signals.catalogue import FAMILIES
+
+FORMAT_VERSION = 1
+DEFAULT_MODEL = "general"
+SHIPPED = Path(__file__).parents[1] / "shipped"
+
+
+def save_classifier(model: Classifier, folder: str | os.PathLike[str]) -> None:
+    """Write `model` to a new folder."""
+    refuse_existing(Path(folder))
+    weights: dict[str, Any] = flax.traverse_util.flatten_dict(model.variables, sep="/")
+    with written_whole(Path(folder)) as draft:
+        write_json(draft / "model.json", describe_classifier(model))
+        np.savez(draft / "weights.npz", **weights)
+
+
+def describe_classifier(model: Classifier) -> specs.Spec:
+    return {
+        "format_version": FORMAT_VERSION,
+        "classes": model.classes,
+        "length": model.length,
+        "is_complex": model.is_complex,
+        "sample_rate_hz": model.sample_rate_hz,
+        "temperature": float(model.temperature),
+        "preparation": specs.describe(PREPARATIONS, model.preparation),
+        "network": specs.describe(NETWORKS, model.network),
+        "signals": specs.describe(FAMILIES, model.family) if model.family else None,
+        "noises": model.noises,
+    }
+
+
+def load_classifier(model: str | os.PathLike[str] | Classifier) -> Classifier:
+    """Open a shipped model by name, a run folder or a model folder."""
+    if isinstance(model, Classifier):
+        return model
+    folder = find_model(model)
+    try:
+        return _read(folder)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"The model in {folder} is damaged ({error!r}); copy or train it again.") from error
+
+
+def find_model(model: str | os.PathLike[str]) -> Path:
+    """A shipped name wins over a folder of the same name, which `./` reaches."""
+    shipped = sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
+    if model in shipped:
+        return SHIPPED / model
+    for folder in (Path(model), Path(model) / "model"):
+        if (folder / "model.json").is_file():
+            return folder
+    if (Path(model) / "config.json").is_file():
+        raise InputError(f"The run in {model} has not finished; repeat its training command to resume it.")
+    raise InputError(f"There is no model at {model}; give {', '.join([*shipped, 'a run folder'])} or a model folder.")
+
+
+def _read(folder: Path) -> Classifier:
+    saved = json.loads((folder / "model.json").read_text(encoding="utf-8"))
+    if saved["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{folder} has model format {saved['format_version']}, from a newer drsn-jax; upgrade it.")
+    with np.load(folder / "weights.npz", allow_pickle=False) as weights:
+        variables = flax.traverse_util.unflatten_dict(dict(weights), sep="/")
+    network = specs.build(NETWORKS, saved["network"], "network")
+    if network.num_classes != len(saved["classes"]):
+        raise ValueError(f"{len(saved['classes'])} names for {network.num_classes} classes")
+    return Classifier(
+        network=network,
+        variables=jax.device_put(variables),
+        classes=tuple(saved["classes"]),
+        preparation=specs.build(PREPARATIONS, saved["preparation"], "preparation"),
+        length=saved["length"],
+        is_complex=saved["is_complex"],
+        sample_rate_hz=saved["sample_rate_hz"],
+        family=saved["signals"] and specs.build(FAMILIES, saved["signals"], "signal family"),
+        noises=tuple(saved["noises"]),
+        temperature=saved["temperature"],
+    )

@@ -1,1 +1,0 @@
-"""Whole recordings: finding their pulses, measuring them and naming them."""
