@@ -9,7 +9,8 @@ import numpy as np
 
 from drsn_jax.analysis.joining import joined
 from drsn_jax.analysis.model_rows import model_rows, rate_ratio
-from drsn_jax.analysis.named_signal import NamedSignal, pool_predictions
+from drsn_jax.analysis.named_signal import NamedSignal
+from drsn_jax.analysis.naming import name_signals
 from drsn_jax.detection.cutting import cut_out
 from drsn_jax.detection.detect import Detection, detect
 from drsn_jax.errors import InputError
@@ -60,6 +61,17 @@ def classify(
     return named(chosen, [Detection(**{name: getattr(pulse, name) for name in fields}) for pulse in pulses])
 
 
+def classify_stream(
+    recording: Recording,
+    model: Classifier | str | os.PathLike[str] = DEFAULT_MODEL,
+    *,
+    classes: Sequence[str] | None = None,
+    on_progress: Callable[[int], None] = lambda samples: None,
+) -> Iterator[NamedSignal]:
+    """The signals of `classify`, one at a time."""
+    yield from classify(recording, model, classes=classes, on_progress=on_progress)
+
+
 def _by_fixed_model(recording: Recording, model: Classifier, on_progress: Callable[[int], None]) -> list[NamedSignal]:
     ratio, found = rate_ratio(model, recording), detect(recording, on_progress=on_progress)
     pulses = _named(model, ((each, list(model_rows(model, recording, each, ratio))) for each in found))
@@ -84,9 +96,6 @@ def _in_parts(cuts: Iterator[Cut]) -> Iterator[list[Cut]]:
 def _named(model: Classifier, cuts: Iterator[Cut]) -> list[NamedSignal]:
     pulses = []
     for part in _in_parts(cuts):
-        answers = iter(model.predict_each([row for _, rows in part for row in rows]))
-        for found, rows in part:
-            windows = np.array([next(answers) for _ in rows]).reshape(-1, len(model.classes))
-            label, confidence, probabilities = pool_predictions(model.classes, windows)
-            pulses.append(NamedSignal(**vars(found), label=label, confidence=confidence, probabilities=probabilities))
+        for (found, _), naming in zip(part, name_signals(model, [rows for _, rows in part]), strict=True):
+            pulses.append(NamedSignal(**vars(found), **naming.fields(1, None)))
     return pulses

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from drsn_jax.analysis.named_signal import NamedSignal, pool_predictions
+from drsn_jax.analysis.named_signal import NamedSignal
+from drsn_jax.analysis.naming import pool_predictions
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES
 from drsn_jax.errors import InputError
 from drsn_jax.io.arrays import ArrayFile

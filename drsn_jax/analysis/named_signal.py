@@ -1,16 +1,14 @@
-"""A named pulse."""
+"""A signal with its place, measurements and name: one row of what `classify` reports."""
 
 import dataclasses
-
-import numpy as np
-from jaxtyping import Float
-
-from drsn_jax.signals.taxonomy import UNKNOWN
 
 
 @dataclasses.dataclass(frozen=True)
 class NamedSignal:
-    """A `Detection` and the model's answer. Pulses that came already cut have no measurements."""
+    """A `Detection` and its `Naming`. A field is None where it does not apply or was not measured reliably.
+
+    Fields in `_cycles` are per sample of the file. Their twins in hertz and seconds need the sample rate.
+    """
 
     channel: int
     start: int
@@ -27,19 +25,14 @@ class NamedSignal:
     centre_frequency_hz: float | None = None
     bandwidth_hz: float | None = None
     repetition_interval_s: float | None = None
-
-
-def pool_predictions(
-    classes: tuple[str, ...], windows: Float[np.ndarray, "window classes"]
-) -> tuple[str, float, dict[str, float]]:
-    """The label, its confidence and all probabilities, from the normalised geometric mean over a signal's windows.
-
-    Windows share their errors, so their evidence does not add up. With no window, or where no class stands out, the
-    label is `unknown`.
-    """
-    mean = np.exp(np.log(np.maximum(windows, 1e-12, dtype=float)).sum(axis=0) / max(len(windows), 1))
-    values = (mean / mean.sum()).tolist()
-    best = max(values)
-    undecided = not len(windows) or (len(values) > 1 and best == min(values))
-    label = UNKNOWN if undecided else classes[values.index(best)]
-    return label, best if len(windows) else 0.0, dict(zip(classes, values, strict=True))
+    family: str | None = None
+    symbol_rate_cycles: float | None = None
+    symbol_rate_hz: float | None = None
+    tone_spacing_cycles: float | None = None
+    tone_spacing_hz: float | None = None
+    chirp_rate_cycles: float | None = None
+    chirp_rate_hz_per_s: float | None = None
+    chips: int | None = None
+    explained: float | None = None
+    emitter: int | None = None
+    file: str | None = None

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import drsn_jax as drsn
-from drsn_jax.analysis.named_signal import pool_predictions
+from drsn_jax.analysis.naming import pool_predictions
 
 LABELS = np.arange(28) % 7
 
