@@ -133,14 +133,14 @@ def _spans(file: Path, recording: Recording, label: str | None) -> Iterator[_Spa
         apart = file.suffix.lower() in ARRAY_READERS or recording.channels > MOST_COLUMNS
         yield from (_Span(file, k, 0, recording.length, label, (file, k * apart)) for k in channels)
         return
-    for start, stop, name in _disjoint(file, recording):
+    for start, stop, name, _ in _disjoint(file, recording):
         yield from (_Span(file, k, start, stop, name, (file, start)) for k in channels)
 
 
 def _disjoint(file: Path, recording: Recording) -> list[Annotation]:
     """The annotations, with those that share samples merged, so that no sample can land on both sides of the split."""
     merged: list[Annotation] = []
-    for start, stop, name in sorted(recording.annotations):
+    for start, stop, name in sorted(each[:3] for each in recording.annotations):
         stop = min(stop, recording.length)
         if not 0 <= start < stop:
             raise InputError(f"The annotation {name!r} at sample {start} lies outside {file}; correct or remove it.")

@@ -19,9 +19,12 @@ MOST_COLUMNS = 16
 
 
 class Annotation(NamedTuple):
+    """A labelled signal. `band_cycles` holds its lower and upper edges, in cycles per sample of the file."""
+
     start: int
     stop: int
     label: str
+    band_cycles: tuple[float, float] | None = None
 
 
 class Hints(NamedTuple):

@@ -82,7 +82,18 @@ def _annotations(metadata: Metadata, length: int) -> Iterator[Annotation]:
         if label and each.get("core:generator") != GENERATOR:
             following = bisect.bisect(captures, start)
             capture_end = min([length, *captures[following : following + 1]])
-            yield Annotation(start, start + each.get("core:sample_count", capture_end - start), label)
+            stop = start + each.get("core:sample_count", capture_end - start)
+            capture = metadata["captures"][following - 1] if following else {}
+            yield Annotation(start, stop, label, _band_cycles(each, capture, metadata["global"]))
+
+
+def _band_cycles(annotation: Metadata, capture: Metadata, fields: Metadata) -> tuple[float, float] | None:
+    """SigMF gives edges at the radio frequency of their capture, but some programs give them at baseband."""
+    lower, upper = annotation.get("core:freq_lower_edge"), annotation.get("core:freq_upper_edge")
+    if lower is None or upper is None or not (rate := fields.get("core:sample_rate")):
+        return None
+    centre = min(capture.get("core:frequency", 0.0), 0.0, key=lambda hz: abs((lower + upper) / 2 - hz))
+    return (lower - centre) / rate, (upper - centre) / rate
 
 
 def float_metadata(recording: Recording) -> Metadata:

@@ -14,7 +14,7 @@ _MAX_METADATA_BYTES = 2**28
 _COUNTS = ("num_channels", "offset", "trailing_bytes", "header_bytes", "sample_start", "sample_count")
 _KINDS = {
     **{f"core:{key}": int for key in _COUNTS},
-    **{f"core:{key}": float for key in ("sample_rate", "frequency")},
+    **{f"core:{key}": float for key in ("sample_rate", "frequency", "freq_lower_edge", "freq_upper_edge")},
     **{f"core:{key}": str for key in ("datatype", "dataset", "label", "description")},
 }
 

@@ -92,8 +92,10 @@ def _cf32(path: Path, recording: Recording) -> None:
 
 def _sigmf(path: Path, recording: Recording) -> None:
     metadata = float_metadata(recording)
-    metadata["annotations"] = [
-        {"core:sample_start": start, "core:sample_count": stop - start, "core:label": label}
-        for start, stop, label in recording.annotations
-    ]
+    for start, stop, label, band_cycles in recording.annotations:
+        fields = {"core:sample_start": start, "core:sample_count": stop - start, "core:label": label}
+        if band_cycles and recording.sample_rate_hz:
+            lower, upper = (recording.centre_hz + edge * recording.sample_rate_hz for edge in band_cycles)
+            fields |= {"core:freq_lower_edge": lower, "core:freq_upper_edge": upper}
+        metadata["annotations"].append(fields)
     write_sigmf(path, metadata, recording.blocks())

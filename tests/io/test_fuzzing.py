@@ -84,7 +84,7 @@ def test_sigmf_fields_of_any_type(tmp_path, value):
             with unless_refused():
                 recording = drsn.read_recording(meta)
                 np.testing.assert_array_equal(recording.samples, [SAMPLES])
-                assert {label for _, _, label in recording.annotations} <= {"a", "x", str(2**70), "-1"}
+                assert {each.label for each in recording.annotations} <= {"a", "x", str(2**70), "-1"}
                 write_annotated(tmp_path / "copy.sigmf-meta", meta, recording, [])
 
 

@@ -267,7 +267,7 @@ def test_sigmf_skips_headers_and_trailers(tmp_path):
     meta.write_text(json.dumps(json.loads(meta.read_text()) | {"captures": captures, "annotations": marks}))
     for path in (meta, archive_of(tmp_path, "all", "._all")):
         recording = drsn.read_recording(path)
-        assert recording.annotations == ((1, 3, "a"), (3, 5, "b"))
+        assert recording.annotations == ((1, 3, "a", None), (3, 5, "b", None))
         for start, stop in itertools.combinations(range(6), 2):
             assert (recording.read(start, stop) * 128).tolist() == [[1, 2, 3, 4, 5][start:stop]]
     with pytest.raises(drsn.InputError, match="2 recordings"):
