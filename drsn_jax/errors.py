@@ -7,7 +7,11 @@ T = TypeVar("T")
 
 
 class InputError(ValueError):
-    """A mistake in a user's file, setting or argument. The message is one line: the cause, then the remedy."""
+    """A mistake in a user's file, setting or argument. The message is one line: the cause, then the remedy.
+
+    Name Python's argument in backticks, as in "pass `sample_rate_hz`", "`iq=False`" or "lower `config.epochs`". The
+    command prints its own flag in that place, in errors and log lines alike.
+    """
 
 
 def look_up(table: Mapping[str, T], name: str, what: str) -> T:

@@ -5,12 +5,14 @@ import gc
 import importlib
 import logging
 import os
+import re
 import signal
 import sys
 import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
+from drsn_jax.cli.messages import CommandFormatter
 from drsn_jax.errors import InputError
 
 COMMANDS = {
@@ -50,6 +52,8 @@ def run_as_process() -> NoReturn:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status: 2 for a user's mistake, 1 for the system's, 130 for Ctrl-C."""
     log, handler = logging.getLogger("drsn_jax"), logging.StreamHandler()
+    formatter = CommandFormatter()
+    handler.setFormatter(formatter)
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
@@ -57,11 +61,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logging.getLogger(library).setLevel(logging.CRITICAL)
     try:
         options = _parse(list(sys.argv[1:] if arguments is None else arguments))
+        formatter.flags = re.findall(r"--[\w-]+", options.usage())
         options.run(options)
     except BrokenPipeError:  # As after `| head`. Python flushes once more on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, OSError, MemoryError) as error:
-        print("drsn:", " ".join(str(error).splitlines()) or "out of memory", file=sys.stderr)
+        print("drsn:", formatter.one_line(str(error)) or "out of memory", file=sys.stderr)
         wrong_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | FileExistsError | PermissionError
         return 2 if isinstance(error, InputError | wrong_path) else 1
     except KeyboardInterrupt:
@@ -81,7 +86,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         module = importlib.import_module(f"drsn_jax.cli.{name}")
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, usage=command.format_usage)
     arguments, overrides = _split_overrides(arguments or ["--help"])
     options = parser.parse_args(arguments)
     if overrides and "overrides" not in options:
