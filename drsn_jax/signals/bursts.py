@@ -9,8 +9,9 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from drsn_jax.dsp.oscillators import cos_turns, phasor
 from drsn_jax.signals import modulators
 from drsn_jax.signals.coded_pulses import Product, WaveformFn
+from drsn_jax.signals.constellations import CONSTELLATIONS, FSK_TONES
 from drsn_jax.signals.draws import log_uniform, one_of, sometimes
-from drsn_jax.signals.modulators import CONSTELLATIONS, FSK_TONES, PULSE_REACH, Baseband, Message, Time
+from drsn_jax.signals.modulators import PULSE_REACH, Baseband, Message, Time
 from drsn_jax.signals.receiver import band_pass
 from drsn_jax.signals.taxonomy import UNKNOWN
 
@@ -165,8 +166,8 @@ def _unknown(key: PRNGKeyArray, progress: Time, max_time_bandwidth: Product) -> 
 
 
 BURST_WAVEFORMS: dict[str, WaveformFn] = {
-    **{name: _linear(name) for name in CONSTELLATIONS},
-    **{name: _fsk(name) for name in FSK_TONES},
+    **{name: _linear(name) for name in ("ook", "ask4", "bpsk", "qpsk", "psk8", "qam16")},
+    **{name: _fsk(name) for name in ("fsk2", "fsk4")},
     **{name: _analogue(name) for name in ("am_dsb", "am_ssb", "fm")},
     UNKNOWN: _unknown,
 }

@@ -11,10 +11,11 @@ from drsn_jax.dsp.oscillators import phasor, unit_power
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.signals import modulators
 from drsn_jax.signals.channel import carrier_offset, rician_fading
+from drsn_jax.signals.constellations import CONSTELLATIONS, FSK_TONES
 from drsn_jax.signals.family import Parameters, Uniform, draw_labelled, draw_parameters
-from drsn_jax.signals.modulators import CONSTELLATIONS, FSK_TONES, PULSE_REACH, Baseband, Message, Time
+from drsn_jax.signals.modulators import PULSE_REACH, Baseband, Message, Time
 
-MODULATION_CLASSES = (*CONSTELLATIONS, *FSK_TONES, "am_dsb", "am_ssb", "fm")
+MODULATION_CLASSES = ("ook", "ask4", "bpsk", "qpsk", "psk8", "qam16", "fsk2", "fsk4", "am_dsb", "am_ssb", "fm")
 MAX_RECORD_SAMPLES = 2**18
 
 SHORTEST_SYMBOL, LONGEST_SYMBOL = 4, 16

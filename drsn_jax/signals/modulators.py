@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 
 from drsn_jax.dsp.oscillators import cos_turns, phasor, sin_turns, sinc
@@ -16,17 +15,6 @@ Baseband = Complex[Array, " time"]
 
 PULSE_REACH = 6  # Symbols on each side of a pulse's centre.
 MESSAGE_TONES = 16
-
-_GRID_4 = np.array([-3, -1, 1, 3])
-CONSTELLATIONS = {
-    "ook": np.arange(2.0),
-    "ask4": np.arange(4.0),
-    "bpsk": np.array([1.0, -1.0]),
-    "qpsk": np.exp(2j * np.pi * (np.arange(4) + 0.5) / 4),
-    "psk8": np.exp(2j * np.pi * np.arange(8) / 8),
-    "qam16": (_GRID_4[:, None] + 1j * _GRID_4).ravel(),
-}
-FSK_TONES = {"fsk2": 2, "fsk4": 4}
 
 
 def symbol_time(length: int, samples_per_symbol: Float[ArrayLike, ""], start: Float[ArrayLike, ""]) -> Time:
