@@ -46,7 +46,7 @@ def classify(
         )
     whole = load_classifier(model)
     chosen = whole.narrowed(classes)
-    if not chosen.preparation.takes_any_signal:
+    if chosen.row_length:
         return _by_fixed_model(recording, chosen, on_progress)
 
     def named(model: Classifier, found: Sequence[Detection]) -> list[NamedSignal]:

@@ -16,10 +16,9 @@ from drsn_jax.datasets.synthetic import synthetic_dataset
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.experiment.fine_tuning import inherited_variables
 from drsn_jax.models import specs
-from drsn_jax.models.baseband import SHORTEST_SIGNAL
 from drsn_jax.models.catalogue import NETWORKS
 from drsn_jax.models.classifier import Classifier
-from drsn_jax.models.preprocessing import PREPARATIONS
+from drsn_jax.models.preprocessing import PREPARATIONS, RowFormat
 from drsn_jax.models.store import load_classifier
 from drsn_jax.signals.catalogue import FAMILIES
 from drsn_jax.signals.noise import noise_shares
@@ -62,6 +61,7 @@ class Plan:
     config: ConfigDict
     recipe: Recipe
     feed: Feed
+    row_format: RowFormat
     init_key: PRNGKeyArray
     train_key: PRNGKeyArray
 
@@ -70,7 +70,7 @@ class Plan:
         if not self.config.start_from:
             return fresh
         origin = load_classifier(self.config.start_from)
-        variables = inherited_variables(origin, fresh.state.variables, self.feed.dataset)
+        variables = inherited_variables(origin, fresh.state.variables, self.feed.dataset.classes, self.row_format)
         return Progress.start(fresh.state._replace(variables=variables), self.recipe.epochs)
 
     @property
@@ -89,15 +89,12 @@ class Plan:
     def classifier(self, progress: Progress) -> Classifier:
         dataset = self.feed.dataset
         kept = progress.best_variables if self.config.keep == "best" else progress.state.variables
-        takes_any_signal = self.feed.preparation.takes_any_signal
         return Classifier(
             network=self.recipe.network,
             variables=jax.device_put(kept),
             classes=dataset.classes,
             preparation=self.feed.preparation,
-            length=dataset.length,
-            is_complex=dataset.is_complex or takes_any_signal,
-            sample_rate_hz=None if takes_any_signal else dataset.sample_rate_hz,
+            **self.row_format._asdict(),
             family=dataset.family,
             noises=tuple(dict.fromkeys(_noises(self.config))) if dataset.family else (),
         )
@@ -107,18 +104,12 @@ def make_plan(config: ConfigDict) -> Plan:
     _check(config)
     data_key, init_key, train_key = jax.random.split(jax.random.key(config.seed), 3)
     preparation = specs.build(PREPARATIONS, config.preparation.to_dict(), "preparation")
-    dataset = _dataset(data_key, config, preparation.takes_any_signal)
-    if preparation.takes_any_signal and dataset.length < SHORTEST_SIGNAL:
-        raise InputError(
-            f"This model takes rows of {SHORTEST_SIGNAL} samples or more, not {dataset.length}; choose another."
-        )
+    dataset = _dataset(data_key, config, preparation.whole_signals)
+    rows = RowFormat(dataset.length, dataset.is_complex, dataset.sample_rate_hz)
+    row_format = preparation.model_format(rows, config.data.pieces)
     if config.unknown_log_odds and UNKNOWN not in dataset.classes:
         raise InputError("These data have no class unknown; set unknown_log_odds to 0.")
     feed = Feed(dataset, preparation, config.batch_size, config.data.pieces)
-    if config.data.pieces > dataset.length:
-        raise InputError(f"Rows of {dataset.length} samples have no {config.data.pieces} pieces; lower data.pieces.")
-    if config.data.pieces > 1 and preparation.takes_any_signal:
-        raise InputError("The preparation views chooses its own windows; leave data.pieces at 1.")
     if not feed.steps_per_epoch:
         raise InputError(
             f"A batch of {config.batch_size} exceeds the {dataset.chunk_rows} rows at hand; lower batch_size."
@@ -126,7 +117,7 @@ def make_plan(config: ConfigDict) -> Plan:
     network = specs.build(NETWORKS, {**config.network.to_dict(), "num_classes": len(dataset.classes)}, "network")
     optimizer = OptimizerSettings(**config.optimizer.to_dict())
     recipe = Recipe(network, optimizer, config.epochs, feed.steps_per_epoch, config.batch_size, config.precision)
-    return Plan(config, recipe, feed, init_key, train_key)
+    return Plan(config, recipe, feed, row_format, init_key, train_key)
 
 
 def _names(text: str) -> tuple[str, ...]:

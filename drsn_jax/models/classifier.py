@@ -15,10 +15,9 @@ from jaxtyping import Array, Float, Inexact
 from drsn_jax._runtime.fft_jit import jit_with_ffts
 from drsn_jax._runtime.threads import map_in_threads, with_jax_settings
 from drsn_jax.errors import InputError, look_up
-from drsn_jax.io.rows import Rows, as_rows, power_of_four
-from drsn_jax.models.baseband import LONGEST_SIGNAL, SHORTEST_SIGNAL
+from drsn_jax.io.rows import Rows, as_rows
 from drsn_jax.models.network import Inputs, Inspection, Network, Variables, count_values
-from drsn_jax.models.preprocessing import AnyPreparation, Channels, as_channels, row_size
+from drsn_jax.models.preprocessing import Channels, Preparation, RowFormat, as_channels, rows_in
 from drsn_jax.signals.family import Family
 from drsn_jax.signals.taxonomy import UNKNOWN
 
@@ -27,7 +26,6 @@ AnyRows = TypeVar("AnyRows", np.ndarray, Array)
 # How many samples the network sees at once. On a CPU they stay in the cache, yet repay fetching the weights.
 _CPU_BLOCK_SAMPLES = (2**14, 2**16)
 _ACCELERATOR_BLOCK_SAMPLES = 2**22
-_CALL_SAMPLES = 2**18
 _CERTAIN_LOGIT = np.float32(30)
 
 
@@ -49,13 +47,18 @@ class Classifier(flax.struct.PyTreeNode):
     variables: Variables
     network: Network = _static()
     classes: tuple[str, ...] = _static()
-    preparation: AnyPreparation = _static()
+    preparation: Preparation = _static()
     length: int = _static()
     is_complex: bool = _static(default=False)
     sample_rate_hz: float | None = _static(default=None)
     family: Family | None = _static(default=None)
     noises: tuple[str, ...] = _static(default=())
     temperature: float = 1.0
+
+    @property
+    def row_length(self) -> int | None:
+        """The length that rows must have. None if the model takes whole signals of any length, rate and kind."""
+        return None if self.preparation.whole_signals else self.length
 
     def inspect(self, signals: Inexact[Array, "batch time"]) -> Inspection:
         """Logits, pooled features and thresholds, of the middle window if there are several. Traceable."""
@@ -85,43 +88,19 @@ class Classifier(flax.struct.PyTreeNode):
         if isinstance(signals, jax.core.Tracer):
             return _probabilities(self, self.checked(jnp.asarray(signals)))
         rows = self.checked(as_rows(signals))
-        if self.preparation.takes_any_signal:
-            return self.predict_each(rows)
-        size = min(max(self._block_rows(self.length), _rows_in(_CALL_SAMPLES, self.length)), power_of_four(len(rows)))
-
-        def part(start: int) -> np.ndarray:
-            return np.asarray(_probabilities(self, _filled(rows[start : start + size], size)))
-
-        if len(rows) <= size:
-            return part(0)[: len(rows)]
-        return np.concatenate(list(map_in_threads(with_jax_settings(part), range(0, len(rows), size))))[: len(rows)]
+        return self._predict_rows(rows, rows.shape[1])
 
     def predict_each(self, signals: Sequence[np.ndarray] | Rows) -> Float[np.ndarray, "batch classes"]:
-        """`predict` for a list of signals. Their lengths may differ if the model takes any signal."""
+        """`predict` for a list of signals. Their lengths may differ if `row_length` is None."""
         if any(np.ndim(signal) != 1 for signal in signals):
             raise InputError("predict_each takes a list of signals, each with one axis; give an array to predict.")
-        if len(signals) and not self.preparation.takes_any_signal:
-            return self.predict(signals)
-        by_size = collections.defaultdict(list)
-        for index, signal in enumerate(signals):
-            by_size[row_size(len(signal))].append(index)
-        blocks = [
-            (size, count, numbers[first : first + count])
-            for size, numbers in by_size.items()
-            for count in [min(self._block_rows(size), 16 ** (len(numbers).bit_length() // 3))]
-            for first in range(0, len(numbers), count)
-        ]
-
-        def part(block: tuple[int, int, list[int]]) -> np.ndarray:
-            size, count, numbers = block
-            rows = np.zeros((count, size), np.complex64)
-            for row, number in zip(rows, numbers, strict=False):
-                row[: len(signals[number])] = self.checked(as_rows(signals[number], first_row=number))[0]
-            return np.asarray(_probabilities(self, rows))[: len(numbers)]
-
+        by_length: dict[int, dict[int, np.ndarray]] = collections.defaultdict(dict)
+        for number, signal in enumerate(signals):
+            (row,) = self.checked(as_rows(signal, first_row=number))
+            by_length[self.preparation.padded_length(len(row))][number] = row
         probabilities = np.empty((len(signals), len(self.classes)), np.float32)
-        for (_, _, numbers), answers in zip(blocks, map_in_threads(with_jax_settings(part), blocks), strict=True):
-            probabilities[numbers] = answers
+        for length, rows in by_length.items():
+            probabilities[list(rows)] = self._predict_rows(list(rows.values()), length)
         return probabilities
 
     def with_classes(self, classes: Sequence[str]) -> "Classifier":
@@ -154,21 +133,22 @@ class Classifier(flax.struct.PyTreeNode):
         """Return `rows` if they are of the kind that this model knows."""
         if rows.ndim != 2:
             raise InputError(f"This takes signals as [batch, time], not {list(rows.shape)}; reshape them.")
-        if self.preparation.takes_any_signal:
-            if not SHORTEST_SIGNAL <= rows.shape[1] <= LONGEST_SIGNAL:
-                raise InputError(
-                    f"This model takes rows of {SHORTEST_SIGNAL} to {LONGEST_SIGNAL:,} samples, not {rows.shape[1]:,}; "
-                    "check which axis is time, and leave out --pulses for one signal in columns."
-                )
-            return rows
-        if rows.shape[1] != self.length:
-            rate = f" at {self.sample_rate_hz:g} Hz" if self.sample_rate_hz else ""
-            remedy = "transpose them" if len(rows) == self.length else "cut, zero-fill or resample them"
-            raise InputError(f"This model takes rows of {self.length} samples{rate}, not {rows.shape[1]}; {remedy}.")
-        if np.iscomplexobj(rows) != self.is_complex:
-            wanted, given = ("complex", "real") if self.is_complex else ("real", "complex")
-            raise InputError(f"This model takes {wanted} samples, and these are {given}; choose another model.")
+        model = RowFormat(self.length, self.is_complex, self.sample_rate_hz)
+        self.preparation.check(model, len(rows), RowFormat(rows.shape[1], np.iscomplexobj(rows)))
         return rows
+
+    def _predict_rows(self, rows: Sequence[np.ndarray] | Rows, longest: int) -> Float[np.ndarray, "batch classes"]:
+        """In compiled calls of one shape, side by side on the cores."""
+        length = self.preparation.padded_length(longest)
+        count = self.preparation.rows_per_call(len(rows), length, self._block_rows(length))
+
+        def part(start: int) -> np.ndarray:
+            block = np.zeros((count, length), np.complex64 if self.is_complex else np.float32)
+            return np.asarray(_probabilities(self, _filled(block, rows[start : start + count])))
+
+        if len(rows) <= count:
+            return part(0)[: len(rows)]
+        return np.concatenate(list(map_in_threads(with_jax_settings(part), range(0, len(rows), count))))[: len(rows)]
 
     def _logits_of_channels(self, x: Channels) -> Float[Array, "batch classes"]:
         return self.preparation.logits(lambda inputs: _logits_of_prepared(self, inputs), x)
@@ -182,17 +162,12 @@ class Classifier(flax.struct.PyTreeNode):
 
     def _block_rows(self, length: int) -> int:
         if jax.default_backend() != "cpu":
-            return _rows_in(_ACCELERATOR_BLOCK_SAMPLES, length)
-        return _rows_in(self._cpu_block_samples, length)
+            return rows_in(_ACCELERATOR_BLOCK_SAMPLES, length)
+        return rows_in(self._cpu_block_samples, length)
 
     @functools.cached_property
     def _cpu_block_samples(self) -> int:
         return int(np.clip(count_values(self.variables), *_CPU_BLOCK_SAMPLES))
-
-
-def _rows_in(samples: int, length: int) -> int:
-    """A power of two."""
-    return 1 << (max(samples // length, 1).bit_length() - 1)
 
 
 @jax.jit
@@ -206,5 +181,11 @@ def _probabilities(model: Classifier, rows: Inexact[Array, "batch time"]) -> Flo
     return model._in_blocks(lambda block: model.probabilities_of_channels(as_channels(block)), rows)
 
 
-def _filled(rows: Rows, size: int) -> Rows:
-    return rows if len(rows) == size else np.pad(rows, ((0, size - len(rows)), (0, 0)))
+def _filled(block: Rows, rows: Sequence[np.ndarray] | Rows) -> Rows:
+    """Copy `rows` into the top left of `block`."""
+    if isinstance(rows, np.ndarray):
+        block[: len(rows), : rows.shape[1]] = rows
+    else:
+        for target, row in zip(block, rows, strict=False):
+            target[: len(row)] = row
+    return block

@@ -18,7 +18,7 @@ from jaxtyping import Array, Float
 from drsn_jax.errors import InputError
 from drsn_jax.io.outputs import refuse_existing, written_whole
 from drsn_jax.models.classifier import Classifier
-from drsn_jax.models.preprocessing import Preparation, ViewPreparation, WaveletPreparation, row_size
+from drsn_jax.models.preprocessing import RAW_SAMPLES
 
 _log = logging.getLogger("drsn_jax")
 
@@ -40,23 +40,16 @@ def export_onnx(model: Classifier, path: str | os.PathLike[str], *, overwrite: b
         import onnx
     except ImportError as error:
         raise InputError('ONNX export needs the onnx extra; run pip install ".[onnx]" in the checkout.') from error
-    metadata = _metadata(model)
-    function, shape, name = _function(model), _input_shape(model, "batch"), "samples"
-    if isinstance(settings := model.preparation, WaveletPreparation):
-        metadata["input"] = (
-            f"samples after drsn_jax.wavelets.denoise(x, {settings.wavelet!r}, {settings.levels}, "
-            f"rule={settings.rule!r}, threshold={settings.threshold!r}, method={settings.method!r})"
-        )
-        function = _function(model.replace(preparation=Preparation(centre=False, level=settings.level)))
-    elif isinstance(settings, ViewPreparation):
-        metadata["input"] = "the views that model.preparation(x) gives"
-        view = jax.eval_shape(settings, jax.ShapeDtypeStruct((1, model.length), jnp.complex64))
-        function, shape, name = _network_alone(model), ("batch", *view.shape[1:]), "views"
-    if isinstance(settings, WaveletPreparation | ViewPreparation):
-        _log.warning(
-            "ONNX cannot hold this preparation, so the export starts after it: it takes %s.", metadata["input"]
-        )
+    name, description, remaining = model.preparation.onnx_input()
+    if description != RAW_SAMPLES:
+        _log.warning("ONNX cannot hold this preparation, so the export starts after it: it takes %s.", description)
+    if remaining:
+        function, shape = _function(model.replace(preparation=remaining)), _input_shape(model, "batch")
+    else:
+        prepared = jax.eval_shape(model.preparation, jax.ShapeDtypeStruct((1, model.length), jnp.complex64))
+        function, shape = _network_alone(model), ("batch", *prepared.shape[1:])
     converted = jax2onnx.to_onnx(function, [shape], input_names=[name], output_names=["probabilities"])
+    metadata = _metadata(model, description)
     onnx.helper.set_model_props(converted, {key: json.dumps(value) for key, value in metadata.items()})
     with written_whole(Path(path)) as draft:
         draft.write_bytes(converted.SerializeToString())
@@ -75,9 +68,9 @@ def _network_alone(model: Classifier) -> Callable[[Float[Array, "batch time ..."
 
 
 def _input_shape(model: Classifier, batch: Any) -> tuple[Any, ...]:
-    length = row_size(model.length) if model.preparation.takes_any_signal else model.length
+    length = model.preparation.padded_length(model.length)
     return (batch, length, 2) if model.is_complex else (batch, length)
 
 
-def _metadata(model: Classifier) -> dict[str, Any]:
-    return {"classes": model.classes, "sample_rate_hz": model.sample_rate_hz, "input": "raw samples, at any scale"}
+def _metadata(model: Classifier, takes: str = RAW_SAMPLES) -> dict[str, Any]:
+    return {"classes": model.classes, "sample_rate_hz": model.sample_rate_hz, "input": takes}

@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from drsn_jax._runtime.fft_jit import jit_with_ffts
 from drsn_jax.datasets.dataset import Dataset, Examples
-from drsn_jax.models.preprocessing import AnyPreparation
+from drsn_jax.models.preprocessing import Preparation
 from drsn_jax.training.step import PADDING_LABEL, Batches
 
 
@@ -22,7 +22,7 @@ class Feed:
     """
 
     dataset: Dataset
-    preparation: AnyPreparation
+    preparation: Preparation
     batch_size: int
     pieces: int = 1
 
@@ -55,7 +55,7 @@ class Feed:
 
 
 @jit_with_ffts(static_argnames=("preparation", "batch_size"))
-def _prepared(key: PRNGKeyArray, index: int, signals: Array, preparation: AnyPreparation, batch_size: int) -> Array:
+def _prepared(key: PRNGKeyArray, index: int, signals: Array, preparation: Preparation, batch_size: int) -> Array:
     batches = _in_batches(signals, batch_size)
     keys = jax.random.split(jax.random.fold_in(key, ~index), len(batches))  # The chunks have the keys from zero up.
     return jax.lax.map(lambda batch: preparation.for_training(*batch), (keys, batches))
@@ -72,7 +72,7 @@ def _shuffled(key: PRNGKeyArray, inputs: Array, labels: Array, pieces: int) -> B
 
 
 @jit_with_ffts(static_argnames=("preparation", "batch_size"))
-def _padded(chunk: Examples, preparation: AnyPreparation, batch_size: int) -> Batches:
+def _padded(chunk: Examples, preparation: Preparation, batch_size: int) -> Batches:
     labels = _in_batches(chunk.labels, batch_size, PADDING_LABEL)
     return Batches(jax.lax.map(preparation, _in_batches(chunk.signals, batch_size)), labels)
 
