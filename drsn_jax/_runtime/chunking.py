@@ -14,7 +14,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from drsn_jax._runtime.threads import map_in_threads, with_jax_settings
 
-PIECE_SAMPLES = 2**18
+CHUNK_SAMPLES = 2**18
 
 _ALIGNMENT = 64  # In bytes. JAX takes over memory so aligned without a copy.
 
@@ -32,7 +32,7 @@ def by_rows(function: Callable[[int, Any, Any], Array], arrays: Any, shared: Any
     Each of `arrays` is `[*batch, columns]`, with batch axes that broadcast. In `rows`, those are one axis.
     """
     batch = jnp.broadcast_shapes(*(np.shape(array)[:-1] for array in jax.tree.leaves(arrays)))
-    count, size = math.prod(batch), max(PIECE_SAMPLES // max(row_samples, 1), 1)
+    count, size = math.prod(batch), max(CHUNK_SAMPLES // max(row_samples, 1), 1)
     splits = is_eager_on_cpu(arrays, shared) and count >= 2 * size
 
     def flat(array: Any) -> Any:

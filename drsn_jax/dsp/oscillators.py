@@ -1,4 +1,4 @@
-"""Sinusoids of a phase in turns, and signal power.
+"""Sinusoids of a phase in turns.
 
 A phase in turns wraps without rounding error, so one short polynomial is as accurate as float32 allows. It also
 vectorises on a CPU, where it runs over ten times faster than `jnp.cos` in JAX 0.10.
@@ -8,7 +8,7 @@ import math
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Complex, Float, Inexact
+from jaxtyping import Array, ArrayLike, Complex, Float
 
 _SINE_SERIES = tuple((-1) ** k * math.tau ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(7))
 
@@ -40,14 +40,3 @@ def _quarter_sine(turns: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     for coefficient in reversed(_SINE_SERIES):
         total = total * turns**2 + coefficient
     return total * turns
-
-
-def power(signal: Inexact[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """The squared magnitude, without a square root on the way."""
-    return signal.real**2 + signal.imag**2 if jnp.iscomplexobj(signal) else signal**2
-
-
-def unit_power(signal: Inexact[Array, "*batch time"], where: Array | None = None) -> Inexact[Array, "*batch time"]:
-    """Scale each row to a mean square of one, over the samples that `where` marks. Silence stays silent."""
-    mean_square = jnp.mean(power(signal), axis=-1, keepdims=True, where=where)
-    return signal * jax.lax.rsqrt(jnp.where(mean_square > 0, mean_square, 1))

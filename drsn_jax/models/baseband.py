@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from drsn_jax.dsp.oscillators import power
+from drsn_jax.dsp.filters import band_gain
+from drsn_jax.dsp.power import power
 from drsn_jax.signals.modulators import Baseband
-from drsn_jax.signals.receiver import band_gain
 
 SHORTEST_SIGNAL, LONGEST_SIGNAL = 32, 2**22
 WINDOW = 1024  # Samples in a view.

@@ -4,10 +4,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from drsn_jax.dsp.oscillators import phasor, power, unit_power
+from drsn_jax.dsp.oscillators import phasor
+from drsn_jax.dsp.power import power, unit_power
+from drsn_jax.dsp.resampling import sampled_at
 from drsn_jax.models.baseband import WINDOW, BasebandSignal, Scalar
 from drsn_jax.signals.modulators import Baseband
-from drsn_jax.signals.receiver import sampled_at
 
 STEPS = 128  # Along the network's time axis. Each holds eight samples of each form.
 BINS = 32

@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
 
+from drsn_jax.dsp.filters import band_pass
 from drsn_jax.dsp.oscillators import cos_turns, phasor
 from drsn_jax.signals import modulators
 from drsn_jax.signals.coded_pulses import Product, WaveformFn
 from drsn_jax.signals.constellations import CONSTELLATIONS, FSK_TONES
 from drsn_jax.signals.draws import log_uniform, one_of, sometimes
 from drsn_jax.signals.modulators import PULSE_REACH, Baseband, Message, Time
-from drsn_jax.signals.receiver import band_pass
 from drsn_jax.signals.taxonomy import UNKNOWN
 
 LEAST_SYMBOLS = 32

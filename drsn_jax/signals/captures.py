@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
-from drsn_jax.dsp.oscillators import unit_power
+from drsn_jax.dsp.power import unit_power
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.signals import link
 from drsn_jax.signals.bursts import BURST_WAVEFORMS

@@ -6,7 +6,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from drsn_jax.dsp.oscillators import cos_turns, phasor, power, unit_power
+from drsn_jax.dsp.filters import band_pass
+from drsn_jax.dsp.oscillators import cos_turns, phasor
+from drsn_jax.dsp.power import power, unit_power
 from drsn_jax.signals import receiver
 from drsn_jax.signals.channel import carrier_offset
 from drsn_jax.signals.draws import log_uniform, sometimes
@@ -63,7 +65,7 @@ def _through_the_air(key: PRNGKeyArray, signal: Baseband, samples: Array, bandwi
     rise, cutoff, tilt, droop, wander, drift, fade, rate, phase = jax.random.uniform(key, (9,))
     progress, product = jnp.arange(len(signal)) / samples, samples * bandwidth
     signal = receiver.with_rise_time(signal, 0.04 * samples * sometimes(0.6, rise) ** 2, samples)
-    signal = receiver.band_pass(signal, 0.0, jnp.maximum(bandwidth, 24 / samples) * log_uniform(1.4, 60, cutoff))
+    signal = band_pass(signal, 0.0, jnp.maximum(bandwidth, 24 / samples) * log_uniform(1.4, 60, cutoff))
     signal = receiver.uneven_passband(signal, 8 * (tilt - 0.5) * droop, 4 * sometimes(0.5, droop), bandwidth)
     delay, gain, turns = jax.random.uniform(echo_key, (3, 2))
     delays = jnp.minimum(log_uniform(0.03, 2, delay) / bandwidth, 0.03 * samples)
@@ -86,7 +88,7 @@ def record(key: PRNGKeyArray, arrival: Arrival) -> Baseband:
     needed = jnp.maximum(1.6 * bandwidth, 48 / length)
     channel, whole = log_uniform(needed, 1, cutoff / 0.2), jnp.maximum(0.7 + 0.3 * shift, 2 * jnp.abs(carrier) + needed)
     centre = jnp.where(cutoff < 0.2, carrier + (channel - needed) * (shift - 0.5), 0)
-    signal = receiver.band_pass(signal, centre, jnp.select([cutoff < 0.2, cutoff < 0.45], [channel, whole], 9))
+    signal = band_pass(signal, centre, jnp.select([cutoff < 0.2, cutoff < 0.45], [channel, whole], 9))
     level = jnp.sqrt(power(signal).mean(where=recorded))
     tone = log_uniform(0.02, 0.25, sometimes(0.25, spur)) * (spur > 0.75) * phasor((spur_place - 0.5) * index)
     signal += jnp.where(is_empty, 0, jnp.minimum(level, 1)) * tone

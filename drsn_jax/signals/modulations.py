@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Int, PRNGKeyArray
 
-from drsn_jax.dsp.oscillators import phasor, unit_power
+from drsn_jax.dsp.oscillators import phasor
+from drsn_jax.dsp.power import unit_power
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.signals import modulators
 from drsn_jax.signals.channel import carrier_offset, rician_fading

@@ -11,7 +11,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, PRNGKeyArray
 
 from drsn_jax._runtime.chunking import by_rows, row_keys
-from drsn_jax.dsp.oscillators import cos_turns, power, sin_turns, unit_power
+from drsn_jax.dsp.oscillators import cos_turns, sin_turns
+from drsn_jax.dsp.power import power, unit_power
 from drsn_jax.errors import InputError, look_up
 
 PAPER_NOISES = ("gaussian", "laplacian", "poisson", "cauchy")

@@ -14,7 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
-from drsn_jax.dsp.oscillators import cos_turns, unit_power
+from drsn_jax.dsp.oscillators import cos_turns
+from drsn_jax.dsp.power import unit_power
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.signals.codes import BARKER_CODES
 from drsn_jax.signals.family import Bernoulli, Parameters, Uniform, draw_labelled

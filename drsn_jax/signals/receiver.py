@@ -5,24 +5,13 @@ Times are in samples, and frequencies in cycles per sample.
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Complex, Float, Int, PRNGKeyArray
+from jaxtyping import ArrayLike, Complex, Float, PRNGKeyArray
 
-from drsn_jax.dsp.oscillators import cos_turns, phasor, sin_turns, sinc
+from drsn_jax.dsp.filters import filter_frequencies, filtered
+from drsn_jax.dsp.oscillators import phasor, sin_turns
+from drsn_jax.dsp.resampling import sampled_at
 from drsn_jax.signals.channel import Scalar
 from drsn_jax.signals.modulators import Baseband
-
-
-def sampled_at(
-    signal: Baseband, times: Float[Array, "*shape"], *, origin: Int[ArrayLike, "*#shape"] = 0, reach: int = 8
-) -> Complex[Array, "*shape"]:
-    """The signal at `origin + times`, by a windowed sinc of `reach` samples a side, and zero outside its samples."""
-    whole = jnp.floor(times)
-    padded, total = jnp.pad(signal, 1), jnp.zeros(times.shape, signal.dtype)
-    for tap in range(1 - reach, reach + 1):
-        delay = times - whole - tap
-        near = jnp.take(padded, jnp.clip(origin + whole.astype(int) + tap + 1, 0, len(padded) - 1), mode="clip")
-        total += near * (sinc(delay) * cos_turns(delay / (4 * reach)) ** 2)
-    return total
 
 
 def miscut(signal: Baseband, early: Scalar, clock_error: Scalar = 0.0) -> Baseband:
@@ -38,23 +27,14 @@ def with_rise_time(signal: Baseband, rise: Scalar, length: Scalar) -> Baseband:
 
 def multipath(signal: Baseband, delays: Float[ArrayLike, " echo"], gains: Complex[ArrayLike, " echo"]) -> Baseband:
     """The direct path and its echoes."""
-    echoes = jnp.asarray(gains)[:, None] * phasor(-jnp.outer(delays, _frequencies(signal)))
-    return _filtered(signal, 1 + echoes.sum(axis=0))
+    echoes = jnp.asarray(gains)[:, None] * phasor(-jnp.outer(delays, filter_frequencies(signal)))
+    return filtered(signal, 1 + echoes.sum(axis=0))
 
 
 def uneven_passband(signal: Baseband, tilt_db: Scalar, droop_db: Scalar, width: Scalar = 1.0) -> Baseband:
     """The top of a band `width` wide gains `tilt_db` over the bottom, and both ends lose `droop_db`."""
-    place = jnp.clip(_frequencies(signal) / width, -0.5, 0.5)
-    return _filtered(signal, 10 ** ((tilt_db * place - droop_db * (2 * place) ** 2) / 20))
-
-
-def band_gain(frequency: Float[Array, " bin"], width: Scalar) -> Float[Array, " bin"]:
-    """A Butterworth filter of order 8 around zero frequency, without its phase."""
-    return jax.lax.rsqrt(1 + jnp.minimum(jnp.abs(frequency - jnp.round(frequency)) * 2 / width, 100) ** 16)
-
-
-def band_pass(signal: Baseband, centre: Scalar, width: Scalar) -> Baseband:
-    return _filtered(signal, band_gain(_frequencies(signal) - centre, width))
+    place = jnp.clip(filter_frequencies(signal) / width, -0.5, 0.5)
+    return filtered(signal, 10 ** ((tilt_db * place - droop_db * (2 * place) ** 2) / 20))
 
 
 def phase_noise(key: PRNGKeyArray, signal: Baseband, step_turns: Scalar) -> Baseband:
@@ -74,12 +54,3 @@ def digitised(signal: Baseband, full_scale: Scalar, bits: Scalar) -> Baseband:
         jnp.clip(jnp.floor(part / full_scale * half), -half, half - 1) + 0.5 for part in (signal.real, signal.imag)
     )
     return jax.lax.complex(*parts) * full_scale / half
-
-
-def _frequencies(signal: Baseband) -> Float[Array, " bin"]:
-    """Of twice the signal's length, so that a filter does not wrap its end around to its start."""
-    return jnp.fft.fftfreq(2 * len(signal))
-
-
-def _filtered(signal: Baseband, response: Array) -> Baseband:
-    return jnp.fft.ifft(jnp.fft.fft(signal, len(response)) * response)[: len(signal)]

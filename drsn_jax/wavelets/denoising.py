@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Num
 
-from drsn_jax._runtime.chunking import PIECE_SAMPLES, adoptable, adopted, by_rows, is_eager_on_cpu
+from drsn_jax._runtime.chunking import CHUNK_SAMPLES, adoptable, adopted, by_rows, is_eager_on_cpu
 from drsn_jax.dsp.thresholds import blended_threshold, hard_threshold, soft_threshold
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.wavelets.discrete import Band, checked_level, dwt_max_level, wavedec, waverec
@@ -115,7 +115,7 @@ def _denoise_long(settings: _Settings, stretches: OverlapSave, x: np.ndarray, st
 def _denoise_rows(settings: _Settings, first_row: int, rows: Samples, factors: tuple[Array, Array]) -> Samples:
     """In blocks, for the callers that are traced and so cannot take pieces."""
     length = rows.shape[-1]
-    blocks = 1 if jax.export.is_symbolic_dim(rows.shape[0]) else -(-len(rows) // max(PIECE_SAMPLES // length, 1))
+    blocks = 1 if jax.export.is_symbolic_dim(rows.shape[0]) else -(-len(rows) // max(CHUNK_SAMPLES // length, 1))
     if blocks <= 1:
         return _denoise(settings, rows, *factors)
     filled = jnp.pad(rows, ((0, -len(rows) % blocks), (0, 0))).reshape(blocks, -1, length)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jaxtyping import Array
 
-from drsn_jax._runtime.chunking import PIECE_SAMPLES, adoptable
+from drsn_jax._runtime.chunking import CHUNK_SAMPLES, adoptable
 from drsn_jax._runtime.threads import map_in_threads, with_jax_settings
 from drsn_jax.wavelets.filters import filter_bank
 
@@ -22,7 +22,7 @@ class OverlapSave:
 
     def __init__(self, length: int, wavelet: str, level: int) -> None:
         self._margin = len(filter_bank(wavelet).dec_lo) * 2 ** (level + 1)
-        self._hop = max(PIECE_SAMPLES - PIECE_SAMPLES % 2**level, 8 * self._margin)
+        self._hop = max(CHUNK_SAMPLES - CHUNK_SAMPLES % 2**level, 8 * self._margin)
         self._last_start = length - (self._hop + 2 * self._margin + length % 2**level)
 
     @property

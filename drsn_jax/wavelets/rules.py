@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Num
 
-from drsn_jax.dsp.oscillators import power
+from drsn_jax.dsp.power import power
 from drsn_jax.errors import look_up
 from drsn_jax.wavelets.band_statistics import by_blocks, median_magnitude
 from drsn_jax.wavelets.discrete import Band

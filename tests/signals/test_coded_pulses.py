@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import scipy.signal
 
+from drsn_jax.dsp.filters import band_pass
 from drsn_jax.signals import codes, receiver
 from drsn_jax.signals.coded_pulses import PULSE_WAVEFORMS, nlfm_turns
 
@@ -92,7 +93,7 @@ def test_a_miscut_delays_and_resamples():
 
 def test_a_band_pass_has_the_gain_of_a_butterworth_filter():
     _, gain = scipy.signal.freqs(*scipy.signal.butter(8, 0.1, analog=True), [0.0, 0.1, 0.12])
-    apply_channel = [np.abs(receiver.band_pass(tone(0.2 + offset), 0.2, 0.2))[256] for offset in (0, 0.1, 0.12)]
+    apply_channel = [np.abs(band_pass(tone(0.2 + offset), 0.2, 0.2))[256] for offset in (0, 0.1, 0.12)]
     np.testing.assert_allclose(apply_channel, np.abs(gain), atol=1e-3)
 
 

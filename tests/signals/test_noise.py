@@ -89,7 +89,7 @@ def test_unknown_noise_lists_the_known(key):
 
 
 def test_pieces_give_what_one_traced_call_gives(key, monkeypatch):
-    monkeypatch.setattr("drsn_jax._runtime.chunking.PIECE_SAMPLES", 4 * 512)
+    monkeypatch.setattr("drsn_jax._runtime.chunking.CHUNK_SAMPLES", 4 * 512)
     labels, snr_db = np.arange(22).reshape(2, 11) % 7, np.array([[0.0], [10.0]])
 
     def noisy(key):
@@ -104,7 +104,7 @@ def test_pieces_give_what_one_traced_call_gives(key, monkeypatch):
 
 
 def test_every_piece_is_in_the_callers_precision(key, monkeypatch):
-    monkeypatch.setattr("drsn_jax._runtime.chunking.PIECE_SAMPLES", 16)
+    monkeypatch.setattr("drsn_jax._runtime.chunking.CHUNK_SAMPLES", 16)
     x = np.random.default_rng(0).normal(size=(6, 8))
     with jax.enable_x64():
         noise = np.asarray(drsn.add_noise(key, x, "gaussian", 0.0)) - x

@@ -136,7 +136,7 @@ def test_iterative_shrinkage_solves_its_lasso():
 
 @pytest.mark.parametrize(("shape", "wavelet", "level"), [((70_001,), "db9", 4), ((2, 1, 40_004), "haar", 3)])
 def test_a_long_record_in_stretches_equals_the_textbook_recipe(monkeypatch, shape, wavelet, level):
-    monkeypatch.setattr("drsn_jax.wavelets.overlap_save.PIECE_SAMPLES", 4096)
+    monkeypatch.setattr("drsn_jax.wavelets.overlap_save.CHUNK_SAMPLES", 4096)
     assert OverlapSave(shape[-1], wavelet, level).are_worthwhile
     x = samples(shape) + 9 * np.sin(np.arange(shape[-1]) ** 2 / 1e5)
     approximation, *details = pywt.wavedec(x, wavelet, level=level)
