@@ -1,19 +1,18 @@
 """The phase and frequency codes of pulse compression, as the literature defines them. Phases are in turns.
 
-Orders may be traced, so that one compiled program draws codes of every length.
+Orders may be traced, so that one compiled program draws codes of every length. The fit calls the same formulas on
+NumPy arrays, which they keep as such.
 """
 
 import functools
 import itertools
-from collections.abc import Callable
+from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Int
 
-Chips = Int[Array, "*shape"]
-Turns = Float[Array, "*shape"]
-Order = Int[ArrayLike, ""]
+# Arrays of JAX or of NumPy, which broadcast against each other.
+Chips = Turns = Order = Any
 
 BARKER_CODES = (
     (1, 1, 1, -1, -1, 1, -1),
@@ -47,40 +46,57 @@ def p4(chip: Chips, length: Order) -> Turns:
     return chip * (chip - length) / (2 * length)
 
 
-def t1(progress: Turns, segments: Order, first: Order = 0, origin: Float[ArrayLike, "..."] = 0.0) -> Turns:
+def t1(progress: Turns, segments: Order, first: Order = 0, origin: Turns = 0.0) -> Turns:
     """Before `quantised`: steps of one cycle a segment, from zero frequency. `progress` runs from 0 to 1.
 
     Some transmitters count segments from a `first` of 1, or a segment's time from an `origin` other than its start.
     """
-    segment = jnp.floor(progress * segments)
+    segment = progress.__array_namespace__().floor(progress * segments)
     return (progress * segments - segment - origin) * (segment + first)
 
 
-def t2(progress: Turns, segments: Order, first: Order = 0, origin: Float[ArrayLike, "..."] = 0.0) -> Turns:
+def t2(progress: Turns, segments: Order, first: Order = 0, origin: Turns = 0.0) -> Turns:
     """Before `quantised`: the same steps, centred on zero frequency."""
-    segment = jnp.floor(progress * segments)
+    segment = progress.__array_namespace__().floor(progress * segments)
     return (progress * segments - segment - origin) * (2 * (segment + first) + 1 - segments) / 2
 
 
-def t3(progress: Turns, time_bandwidth: Float[ArrayLike, ""]) -> Turns:
+def t3(progress: Turns, time_bandwidth: Turns) -> Turns:
     """Before `quantised`: a linear sweep from zero frequency."""
     return time_bandwidth * progress**2 / 2
 
 
-def t4(progress: Turns, time_bandwidth: Float[ArrayLike, ""]) -> Turns:
+def t4(progress: Turns, time_bandwidth: Turns) -> Turns:
     """Before `quantised`: a linear sweep centred on zero frequency."""
     return time_bandwidth * progress * (progress - 1) / 2
 
 
-ROUNDINGS: tuple[Callable[[Array], Array], ...] = (jnp.floor, jnp.trunc, jnp.round, jnp.ceil)
+ROUNDINGS = ("floor", "trunc", "round", "ceil")
 
 
 def quantised(turns: Turns, states: Order, rounding: Order) -> Turns:
     """A polytime code's phase, in `states` steps of a turn. `rounding` indexes `ROUNDINGS`: transmitters differ."""
-    return (
-        jnp.select([rounding == k for k in range(len(ROUNDINGS))], [each(turns * states) for each in ROUNDINGS])
-        / states
-    )
+    xp = turns.__array_namespace__()
+    if isinstance(rounding, int):
+        return getattr(xp, ROUNDINGS[rounding])(turns * states) / states
+    steps = [getattr(xp, name)(turns * states) for name in ROUNDINGS]
+    return xp.select([rounding == k for k in range(len(steps))], steps) / states
+
+
+def nlfm_turns(progress: Turns, shape: Turns) -> list[Turns]:
+    """The integrals of frequency laws that run from -1/2 to 1/2. `shape`, from 0 to 1, sets how far they bend."""
+    xp = progress.__array_namespace__()
+    centred, bend, ratio = progress - 0.5, np.pi * (0.36 + 0.1 * shape), 2 + 3 * shape
+    ripple, cubic = 0.08 + 0.07 * shape, 0.5 + 0.5 * shape
+    return [
+        progress**3 / 3 - progress / 2,  # Quadratic.
+        -xp.log(xp.cos(2 * bend * centred)) / (4 * bend * xp.tan(bend)),  # Tangent.
+        -xp.cos(np.pi * centred) / (2 * np.pi),  # Half a sine.
+        (xp.log1p(ratio * progress) * (1 + ratio) / ratio - progress) / ratio - progress / 2,  # Hyperbolic.
+        centred**2 / 2 + ripple * xp.cos(2 * np.pi * centred) / (2 * np.pi),  # The first term of a Taylor weighting.
+        (1 - cubic) * centred**2 / 2 + cubic * centred**4,  # Cubic.
+        (xp.expm1(ratio * progress) / ratio - progress) / xp.expm1(ratio) - progress / 2,  # Exponential.
+    ]
 
 
 def is_costas(hops: Int[np.ndarray, "*batch hop"]) -> np.ndarray:

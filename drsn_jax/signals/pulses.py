@@ -1,12 +1,13 @@
 """The seven radar pulses of Zhang et al., Table 2. Times are in microseconds and frequencies in megahertz.
 
 A waveform is a phase law and the ranges of its parameters. The generator draws from those ranges, and the Bayes
-classifier integrates over them. To add a class, add a law and a row of `WAVEFORMS`.
+classifier and the fit integrate over them. To add a class, add a law and a row of `WAVEFORMS`.
 """
 
 import dataclasses
 import functools
 from collections.abc import Callable
+from types import ModuleType
 from typing import NamedTuple
 
 import jax
@@ -46,6 +47,11 @@ class Waveform(NamedTuple):
     ranges: dict[str, Uniform | Bernoulli]
 
 
+def _namespace(carrier_mhz: Array) -> ModuleType:
+    """NumPy for the fit, which gives its own arrays and must compile nothing. JAX for the rest."""
+    return np if isinstance(carrier_mhz, np.ndarray) else jnp
+
+
 def _tone(clock: Clock, carrier_mhz: Array) -> Phases:
     return (carrier_mhz * clock.t_us)[None]
 
@@ -53,12 +59,12 @@ def _tone(clock: Clock, carrier_mhz: Array) -> Phases:
 def _sweep(clock: Clock, carrier_mhz: Array, bandwidth_mhz: Array, downward: Array | bool, *, exponent: int) -> Phases:
     """Upward the frequency is `carrier + bandwidth * progress**exponent`; downward it mirrors that in the same band."""
     rise = clock.progress**exponent / (exponent + 1)
-    return (clock.t_us * (carrier_mhz + bandwidth_mhz * jnp.where(downward, 1 - rise, rise)))[None]
+    return (clock.t_us * (carrier_mhz + bandwidth_mhz * _namespace(carrier_mhz).where(downward, 1 - rise, rise)))[None]
 
 
 def _folded_sweep(clock: Clock, carrier_mhz: Array, bandwidth_mhz: Array, downward: Array, *, exponent: int) -> Phases:
     """Another reading of the paper: a down-sweep starts at the carrier and passes through zero frequency."""
-    return _sweep(clock, carrier_mhz, jnp.where(downward, -bandwidth_mhz, bandwidth_mhz), False, exponent=exponent)
+    return _sweep(clock, carrier_mhz, bandwidth_mhz * (1 - 2 * downward), False, exponent=exponent)
 
 
 def _barker_turns(clock: Clock) -> Float[np.ndarray, " time"]:
@@ -74,11 +80,12 @@ def _barker_lfm(clock: Clock, carrier_mhz: Array, bandwidth_mhz: Array) -> Phase
 
 
 def _frequency_coding(clock: Clock, carrier_mhz: Array, high_mhz: Array, code: Array) -> Phases:
-    return _tone(clock, jnp.where(code[clock.chip], high_mhz, carrier_mhz))
+    return _tone(clock, _namespace(carrier_mhz).where(code[clock.chip], high_mhz, carrier_mhz))
 
 
 def _frequency_diversity(clock: Clock, carrier_mhz: Array, middle_mhz: Array, high_mhz: Array) -> Phases:
-    return jnp.concatenate([_tone(clock, frequency) for frequency in (carrier_mhz, middle_mhz, high_mhz)])
+    tones = [_tone(clock, frequency) for frequency in (carrier_mhz, middle_mhz, high_mhz)]
+    return _namespace(carrier_mhz).concatenate(tones)
 
 
 _SWEEP_RANGES: dict[str, Uniform | Bernoulli] = {
