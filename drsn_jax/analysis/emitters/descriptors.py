@@ -1,0 +1,64 @@
+"""Pulse descriptor words: the measurements that deinterleaving uses, as arrays."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from drsn_jax.analysis.named_signal import NamedSignal
+from drsn_jax.signals.taxonomy import UNKNOWN
+
+Indices = Int[np.ndarray, " member"]
+
+DURATION, BANDWIDTH, CARRIER, LEVEL = range(4)
+SURE = 0.9
+
+# How far one emitter's signals may lie from each other: in log duration, log bandwidth, bandwidths and decibels.
+_TOLERANCES = np.array([0.35, 0.6, 0.5, 8.0])
+_EDGE_SAMPLES = 24  # Added to durations, because a short pulse's edges are no surer than a long one's.
+
+
+@dataclasses.dataclass(frozen=True)
+class Descriptors:
+    """Signals of one channel, in order of time. A group of them is a sorted array of indices.
+
+    Attributes:
+        features: Columns `DURATION` and `BANDWIDTH` as logarithms, `CARRIER` in cycles per sample, `LEVEL` in decibels.
+        kinds, families: Numbers for the label, with a chirp's direction, and for the family; 0 where it is not sure.
+    """
+
+    starts: Float[np.ndarray, " signal"]
+    durations: Float[np.ndarray, " signal"]
+    features: Float[np.ndarray, "signal 4"]
+    kinds: Int[np.ndarray, " signal"]
+    families: Int[np.ndarray, " signal"]
+
+    @classmethod
+    def of(cls, signals: Sequence[NamedSignal]) -> "Descriptors":
+        starts, stops = np.array([(signal.start, signal.stop) for signal in signals], float).T
+        sure = [signal.confidence >= SURE and signal.label != UNKNOWN for signal in signals]
+        kinds = [f"{signal.label} {(signal.chirp_rate_cycles or 0) < 0}" for signal in signals]
+        families = [signal.family or signal.label for signal in signals]
+        numbers = ((np.unique(names, return_inverse=True)[1] + 1) * sure for names in (kinds, families))
+        return cls(starts, stops - starts, features_of(signals), *numbers)
+
+    def tolerances(self, group: Indices) -> Float[np.ndarray, " 4"]:
+        """For each feature, how far apart two signals of one emitter in `group` may be."""
+        # The wide signals decide, or a carrier split that suits the narrow ones would cut through them.
+        widest = np.exp(np.sort(self.features[group, BANDWIDTH])[len(group) * 9 // 10])
+        return _TOLERANCES * [1, 1, widest, 1]
+
+    def timing_error(self, group: Indices) -> float:
+        """How wrong a gap between two starts may be. A duration has two edges too, so their scatter shows it."""
+        durations = self.durations[group]
+        usual = np.median(durations)
+        deviation = 1.48 * np.median(np.abs(durations - usual))  # As a standard deviation.
+        return float(np.clip(4 * deviation, 0.04 * usual, 0.25 * usual)) + 2
+
+
+def features_of(signals: Sequence[NamedSignal]) -> Float[np.ndarray, "signal 4"]:
+    rows = [(each.stop - each.start, each.bandwidth_cycles, each.centre_cycles, each.snr_db) for each in signals]
+    duration, bandwidth, carrier, level = np.array(rows, float).T
+    # No pulse is narrower than one over its duration, whatever was measured.
+    return np.column_stack([np.log(duration + _EDGE_SAMPLES), np.log(bandwidth + 1 / duration), carrier, level])
