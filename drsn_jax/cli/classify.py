@@ -75,7 +75,7 @@ def _whole_recording(options: argparse.Namespace, model: "Classifier") -> list["
     with progress_bar("Searching", part.length) as advance:
         pulses = classify(part, model, on_progress=lambda samples: advance(samples, ""))
     if options.sigmf:
-        write_annotated(options.sigmf, options.file, whole, pulses)
+        write_annotated(options.sigmf, whole, pulses)
     if options.html or options.figure:
         _draw(options, part, pulses)
     return pulses

@@ -30,12 +30,12 @@ def band(text: str) -> tuple[float, float]:
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path, help="SigMF, WAV, raw samples, .npy, .npz, MAT, HDF5 or CSV")
+    parser.add_argument("file", metavar="FILE", type=Path, help="SigMF, WAV, raw I/Q, .npy, .npz, MAT, HDF5 or CSV")
     hints = parser.add_argument_group("what the file does not say")
     hints.add_argument("--sample-type", help="of a raw file: cu8, cs8, cs16, cf32, or real, such as s16 or f32")
     hints.add_argument("--sample-rate", "--sample-rate-hz", type=hertz, help="in Hz, such as 2.4e6 or 2.4M")
     hints.add_argument("--centre", "--center", type=hertz, help="the frequency that the receiver was tuned to, in Hz")
-    hints.add_argument("--variable", help="the array or column to read, where there are several")
+    hints.add_argument("--variable", help="the array or column to read, or a pattern such as 'X*_time'")
     hints.add_argument("--iq", action=argparse.BooleanOptionalAction, help="whether two channels are I and Q")
     part = parser.add_argument_group("a part of the recording")
     part.add_argument("--channel", type=int, help="counted from 0")
@@ -62,6 +62,8 @@ def open_recording(options: argparse.Namespace) -> tuple["Recording", "Recording
     start, length = (
         None if text is None else _samples(text, whole.sample_rate_hz) for text in (options.start, options.duration)
     )
+    if start and whole.sample_rate_hz and "samples" not in options.start:
+        start = whole.sample_at(min(start, whole.stream_index(whole.length)))  # Time runs on while samples are lost.
     part = select(whole, channel=options.channel, start=start or 0, length=length, band=options.band)
     logging.getLogger("drsn_jax").info("Read %s.", whole)
     return whole, part

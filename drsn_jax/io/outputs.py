@@ -23,7 +23,7 @@ def refuse_existing(*paths: Path | None, overwrite: bool = False) -> None:
         if places.count(path.resolve()) > 1:
             raise InputError(f"Two outputs are both named {path}; give each its own name.")
         if path.exists() and (path.is_dir() or not overwrite):
-            remedy = "" if path.is_dir() else ", or pass --overwrite"
+            remedy = "" if path.is_dir() else ", or pass `overwrite=True`"
             raise InputError(f"{path} already exists; choose another name{remedy}.")
 
 
@@ -71,11 +71,11 @@ def write_json(path: Path, content: Any) -> None:
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     with written_whole(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_kept_as_text, header))
-        writer.writerows(map(_kept_as_text, row) for row in rows)
+        writer.writerow(map(kept_as_text, header))
+        writer.writerows(map(kept_as_text, row) for row in rows)
 
 
-def _kept_as_text(cell: Any) -> Any:
-    """Spreadsheets run a cell that starts like a formula."""
+def kept_as_text(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     runs = isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r", "\n"))
     return f"'{cell}" if runs else cell

@@ -1,9 +1,11 @@
 """A recording, whatever its format. Samples stay in the file until a part is read."""
 
+import bisect
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Inexact
@@ -16,6 +18,7 @@ Block = Inexact[np.ndarray, "channel time"]
 
 # A table with no more columns than this has a channel in each column, and a wider one in each row.
 MOST_COLUMNS = 16
+_BLOCK_SAMPLES = 2**21
 
 
 class Annotation(NamedTuple):
@@ -25,6 +28,20 @@ class Annotation(NamedTuple):
     stop: int
     label: str
     band_cycles: tuple[float, float] | None = None
+
+
+class Capture(NamedTuple):
+    """A stretch of a file that was recorded without a break.
+
+    Attributes:
+        start: Its first sample in the file.
+        lost: How many of the receiver's samples before it are not in the file.
+        centre_frequency_hz: Its own, if the receiver was retuned during the recording.
+    """
+
+    start: int
+    lost: int = 0
+    centre_frequency_hz: float | None = None
 
 
 class Hints(NamedTuple):
@@ -45,10 +62,11 @@ class Recording:
         fetch: The format's own reader of `[start, stop)`; use `read`.
         sample_rate_hz, centre_frequency_hz: None where nobody said.
         may_be_iq: Its two real channels are I and Q, unless they carry the same signal.
-        annotations: The labelled spans that came with the file.
+        annotations, captures: The labelled signals and the breaks that the file declares, at their places in it.
         first_channel, first_sample, decimation: Where a selected part lies in the file.
         passband, shift: The share of the sampled band that a selected band fills, and its centre in the file, in cycles
             per sample.
+        sigmf, wav_chunks, channel_names, first_time_s: What else the file says, for a writer to keep.
     """
 
     name: str
@@ -66,6 +84,18 @@ class Recording:
     decimation: int = 1
     passband: float = 1.0
     shift: float = 0.0
+    captures: tuple[Capture, ...] = dataclasses.field(default=(), repr=False)
+    sigmf: dict[str, Any] | None = dataclasses.field(default=None, repr=False, compare=False)
+    wav_chunks: tuple[tuple[bytes, bytes], ...] = dataclasses.field(default=(), repr=False)
+    channel_names: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    first_time_s: float = dataclasses.field(default=0.0, repr=False)
+
+    def __post_init__(self) -> None:
+        rate, centre = self.sample_rate_hz, self.centre_frequency_hz
+        if rate is not None and not 0 < rate < math.inf:
+            raise InputError(f"The sample rate of {self.name} cannot be {rate} Hz; pass a positive `sample_rate_hz`.")
+        if not math.isfinite(centre or 0):
+            raise InputError(f"The centre of {self.name} cannot be {centre} Hz; pass a finite `centre_frequency_hz`.")
 
     @classmethod
     def of(cls, samples: np.ndarray, sample_rate_hz: float | None = None, name: str = "the array") -> "Recording":
@@ -95,10 +125,14 @@ class Recording:
             )
         return block
 
+    def block_spans(self) -> Iterator[tuple[int, int]]:
+        """The start and the stop of each of `blocks`."""
+        size = max(_BLOCK_SAMPLES // self.channels, 1)
+        return ((start, min(start + size, self.length)) for start in range(0, self.length, size))
+
     def blocks(self) -> Iterator[Block]:
         """Everything, a few megabytes at a time."""
-        size = max(2**21 // self.channels, 1)
-        return (self.read(start, start + size) for start in range(0, self.length, size))
+        return (self.read(*span) for span in self.block_spans())
 
     @functools.cached_property
     def samples(self) -> Block:
@@ -111,8 +145,46 @@ class Recording:
         """What zero frequency stands for, where hertz are known at all."""
         return (self.centre_frequency_hz or 0.0) if self.sample_rate_hz else 0.0
 
+    @property
+    def file_rate_hz(self) -> float | None:
+        """The sample rate before a selected band was decimated."""
+        return self.sample_rate_hz and self.sample_rate_hz * self.decimation
+
+    @property
+    def is_band(self) -> bool:
+        """True if a band was selected."""
+        return (self.decimation, self.passband, self.shift) != (1, 1, 0)
+
     def in_file(self, sample: int) -> int:
+        """Where a sample of this part lies in the file. The methods below count samples so."""
         return self.first_sample + sample * self.decimation
+
+    def stream_index(self, sample_in_file: int) -> int:
+        """The sample's place in what the receiver sampled, which counts those that were lost between captures."""
+        return sample_in_file + self._capture_at(sample_in_file).lost
+
+    def seconds_at(self, sample_in_file: int) -> float | None:
+        """The time since the file's first sample, if the rate is known."""
+        return self.stream_index(sample_in_file) / self.file_rate_hz if self.file_rate_hz else None
+
+    def sample_at(self, stream_index: int) -> int:
+        """The first sample in the file that is not before `stream_index`."""
+        return bisect.bisect_left(range(stream_index), stream_index, key=self.stream_index)
+
+    def tuning_hz(self, sample_in_file: int) -> float | None:
+        """The frequency that the receiver was tuned to at this sample, if it is known."""
+        if (own := self._capture_at(sample_in_file).centre_frequency_hz) is not None:
+            return own
+        centre = self.centre_frequency_hz
+        return None if centre is None else centre - self.shift * (self.file_rate_hz or 0)
+
+    def hertz_at(self, cycles: float, sample_in_file: int) -> float | None:
+        """A frequency in cycles per sample of the file, in hertz: on the air, if the tuning is known."""
+        return (self.tuning_hz(sample_in_file) or 0.0) + cycles * self.file_rate_hz if self.file_rate_hz else None
+
+    def _capture_at(self, sample_in_file: int) -> Capture:
+        following = bisect.bisect(self.captures, sample_in_file, key=lambda capture: capture.start)
+        return self.captures[following - 1] if following else Capture(0)
 
     def __str__(self) -> str:
         kind = f"{self.channels} {'complex' if self.is_complex else 'real'} channel{'s' * (self.channels > 1)}"

@@ -64,5 +64,8 @@ def single_precision(array: np.ndarray) -> np.ndarray:
 
 
 def first_non_finite(array: np.ndarray) -> tuple[int, ...] | None:
+    """The index of the first NaN or infinity, if there is one."""
+    if array.dtype.kind == "c" and array.flags.forc and np.isfinite(array.ravel("K").view(array.real.dtype)).all():
+        return None  # NumPy tests real numbers several times faster than complex ones.
     finite = np.isfinite(array)
     return None if finite.all() else tuple(map(int, np.unravel_index(finite.argmin(), array.shape)))

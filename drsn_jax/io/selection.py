@@ -13,6 +13,8 @@ MAX_DECIMATION = 4096
 _FILTER_REACH = 24  # In output samples, on each side.
 _FILLED_SHARE = 0.8  # The rest leaves room for the filter's skirts.
 _READ_SAMPLES = 2**21
+_KAISER_BETA = 7  # About 70 dB of stopband.
+_HIGHEST_CUTOFF = 0.999  # Of the Nyquist frequency, which firwin refuses.
 
 
 def select(
@@ -23,7 +25,7 @@ def select(
     length: int | None = None,
     band: tuple[float, float] | None = None,
 ) -> Recording:
-    """Choose a part. Pulses found in it keep their places and frequencies in the whole.
+    """Choose a part. Its annotations, and signals found in it, keep their places and frequencies in the whole.
 
     Args:
         channel: Counted from 0.
@@ -35,15 +37,20 @@ def select(
         raise InputError(f"{recording.name} has channels 0 to {recording.channels - 1}, not {channel}.")
     if not 0 <= start < recording.length or (length is not None and length < 1):
         raise InputError(f"{recording.name} has {recording.length:,} samples; the part asked for holds none of them.")
+    if channel is None and not start and length is None and band is None:
+        return recording
     rows = slice(None) if channel is None else slice(channel, channel + 1)
+    length = min(length or recording.length, recording.length - start)
+    span = recording.in_file(start), recording.in_file(start + length)
     part = dataclasses.replace(
         recording,
         fetch=lambda first, last: recording.fetch(start + first, start + last)[rows],
         channels=recording.channels if channel is None else 1,
-        length=min(length or recording.length, recording.length - start),
-        annotations=recording.annotations if not start and length is None and band is None else (),
+        length=length,
+        annotations=tuple(each for each in recording.annotations if each.start < span[1] and each.stop > span[0]),
+        channel_names=recording.channel_names[rows],
         first_channel=recording.first_channel + (channel or 0),
-        first_sample=recording.in_file(start),
+        first_sample=span[0],
     )
     return part if band is None else _band(part, *band)
 
@@ -63,9 +70,10 @@ def _band(recording: Recording, low: float, high: float) -> Recording:
         )
     step = max(math.floor(_FILLED_SHARE / width), 1)
     reach = _FILTER_REACH * step
-    taps = scipy.signal.firwin(2 * reach + 1, min(width, 0.999), window=("kaiser", 7)).astype(np.float32)
+    taps = scipy.signal.firwin(2 * reach + 1, min(width, _HIGHEST_CUTOFF), window=("kaiser", _KAISER_BETA))
+    taps = taps.astype(np.float32)
 
-    def piece(start: int, stop: int) -> np.ndarray:
+    def chunk(start: int, stop: int) -> np.ndarray:
         first, last = start * step - reach, (stop - 1) * step + reach + 1
         block = np.pad(recording.read(first, last), ((0, 0), (max(-first, 0), max(last - recording.length, 0))))
         mixed = block * np.exp(-2j * np.pi * (shift * np.arange(first, last) % 1).astype(np.float32))
@@ -73,7 +81,7 @@ def _band(recording: Recording, low: float, high: float) -> Recording:
 
     def fetch(start: int, stop: int) -> np.ndarray:
         size = _READ_SAMPLES // step
-        return np.hstack([piece(first, min(first + size, stop)) for first in range(start, stop, size)])
+        return np.hstack([chunk(first, min(first + size, stop)) for first in range(start, stop, size)])
 
     return dataclasses.replace(
         recording,

@@ -1,123 +1,100 @@
-"""The samples and annotations of SigMF pairs and archives."""
+"""Reading the samples, captures and annotations of SigMF pairs and archives."""
 
 import bisect
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from drsn_jax.errors import InputError
-from drsn_jax.io.outputs import write_json, written_whole
-from drsn_jax.io.recording import Annotation, Block, Hints, Recording
-from drsn_jax.io.rows import single_precision
+from drsn_jax.io.interleaved import Encoding, InterleavedFile
+from drsn_jax.io.recording import Annotation, Capture, Hints, Recording
 from drsn_jax.io.sigmf_metadata import Metadata, Source, open_sigmf
 
 SIGMF_SUFFIXES = (".sigmf-meta", ".sigmf-data", ".sigmf")
 GENERATOR = "drsn-jax classify"
+EDGES = ("core:freq_lower_edge", "core:freq_upper_edge")
+# Where there is no rate, our own files give the edges in cycles per sample.
+EDGES_IN_CYCLES = ("drsn:lower_edge_cycles", "drsn:upper_edge_cycles")
 
-_DATATYPE = re.compile(r"([cr])(f32|f64|[iu](?:8|16|32))(_le|_be)?")
+_DATATYPE = re.compile(r"(?P<parts>[cr])(?P<kind>f(?=32|64)|[iu](?!64))(?P<bits>8|16|32|64)(?P<order>_le|_be)?")
 
 
 def read_sigmf(path: Path, hints: Hints) -> Recording:
-    """A data file that is cut off keeps its whole samples."""
     source = open_sigmf(path)
-    fields, captures = source.metadata["global"], source.metadata["captures"]
+    fields = source.metadata["global"]
     datatype, channels = fields.get("core:datatype", ""), fields.get("core:num_channels", 1)
     if not (found := _DATATYPE.fullmatch(datatype)):
         raise InputError(f"In {path}, core:datatype is {datatype!r:.40}; give a type such as cf32_le, ci16_le or cu8.")
     if not channels:
         raise InputError(f"In {path}, core:num_channels is 0; repair it.")
-    is_complex, bits = found[1] == "c", int(found[2][1:])
-    number = np.dtype(f"{'>' if found[3] == '_be' else '<'}{found[2][0]}{bits // 8}")
-    width = channels * (1 + is_complex)
-    frame_bytes = width * number.itemsize
-    starts, offsets, length = _chunks(source, frame_bytes)
-
-    def fetch(start: int, stop: int) -> np.ndarray:
-        parts = []
-        for chunk in range(bisect.bisect(starts, start) - 1, max(bisect.bisect_left(starts, stop), 1)):
-            first, end = max(start, starts[chunk]), min([stop, *starts[chunk + 1 : chunk + 2]])
-            offset = offsets[chunk] + first * frame_bytes
-            parts.append(np.fromfile(source.data_file, number, (end - first) * width, offset=offset))
-        values = single_precision(np.concatenate(parts) if len(parts) > 1 else parts[0])
-        if number.kind != "f":
-            values /= 2 ** (bits - 1)
-            values -= number.kind == "u"
-        return (values.view(np.complex64) if is_complex else values).reshape(-1, channels).T
-
-    frequencies = {capture["core:frequency"] for capture in captures if "core:frequency" in capture}
-    retuned = ", retuned between captures, so that frequencies are relative" if len(frequencies) > 1 else ""
-    return Recording(
-        str(path),
-        f"SigMF {datatype}{retuned}",
-        fetch,
-        channels,
-        length,
-        is_complex,
-        sample_rate_hz=fields.get("core:sample_rate"),
+    number = np.dtype(f"{'>' if found['order'] == '_be' else '<'}{found['kind']}{int(found['bits']) // 8}")
+    encoding = Encoding(number, found["parts"] == "c", channels)
+    samples = InterleavedFile(source.data_file, encoding, _runs(source, encoding.frame_bytes))
+    frequencies = {each["core:frequency"] for each in source.metadata["captures"] if "core:frequency" in each}
+    is_retuned = len(frequencies) > 1
+    captures = tuple(_captures(source.metadata, is_retuned))
+    lost = captures[-1].lost if captures else 0
+    notes = [f"SigMF {datatype}", "retuned between captures" * is_retuned, f"{lost:,} samples lost" * (lost > 0)]
+    return samples.recording(
+        path,
+        ", ".join(filter(None, notes)),
+        sample_rate_hz=hints.sample_rate_hz or fields.get("core:sample_rate"),
         centre_frequency_hz=frequencies.pop() if len(frequencies) == 1 else None,
-        annotations=tuple(_annotations(source.metadata, length)),
+        annotations=tuple(_annotations(source.metadata, samples.length, hints.sample_rate_hz)),
+        captures=captures,
+        sigmf=source.metadata,
     )
 
 
-def _chunks(source: Source, frame_bytes: int) -> tuple[list[int], list[int], int]:
-    """For each run of samples between headers, its first sample and the byte of sample 0; then the count of all."""
+def _runs(source: Source, frame_bytes: int) -> list[range]:
+    """The bytes of the dataset, less the headers of its captures and its trailer."""
     fields = source.metadata["global"]
     end = source.span.stop - fields.get("core:trailing_bytes", 0)
-    offsets, offset = {0: source.span.start}, source.span.start
+    runs, position, sample = [], source.span.start, 0
     for capture in source.metadata["captures"]:
         start = max(capture["core:sample_start"] - fields.get("core:offset", 0), 0)
-        if (header := capture.get("core:header_bytes", 0)) and offset + start * frame_bytes < end:
-            offsets[start] = offset = offset + header
-    return list(offsets), list(offsets.values()), max((end - offset) // frame_bytes, max(offsets))
+        if (header := capture.get("core:header_bytes", 0)) and position + (start - sample) * frame_bytes < end:
+            runs.append(range(position, position + (start - sample) * frame_bytes))
+            position, sample = runs[-1].stop + header, start
+    return [*runs, range(position, max(end, position))]
 
 
-def _annotations(metadata: Metadata, length: int) -> Iterator[Annotation]:
+def _captures(metadata: Metadata, is_retuned: bool) -> Iterator[Capture]:
+    """`core:global_index` counts the receiver's samples, so where it gains on `core:sample_start`, some were lost."""
+    lost, ahead = 0, None
+    for each in metadata["captures"]:
+        start = each["core:sample_start"]
+        if "core:global_index" in each or ahead is None:
+            before, ahead = ahead, each.get("core:global_index", start) - start
+            lost += 0 if before is None else max(ahead - before, 0)  # A counter that starts again tells nothing.
+        centre = each.get("core:frequency") if is_retuned else None
+        yield Capture(start - metadata["global"].get("core:offset", 0), lost, centre)
+
+
+def _annotations(metadata: Metadata, length: int, given_rate_hz: float | None) -> Iterator[Annotation]:
     """The labelled ones, but not our own: a model's guesses must not pass for the truth."""
-    first = metadata["global"].get("core:offset", 0)
-    captures = [capture["core:sample_start"] - first for capture in metadata["captures"]]
+    first, rate = metadata["global"].get("core:offset", 0), metadata["global"].get("core:sample_rate") or given_rate_hz
+    starts = [capture["core:sample_start"] - first for capture in metadata["captures"]]
     for each in metadata["annotations"]:
         label, start = each.get("core:label") or each.get("core:description"), each["core:sample_start"] - first
         if label and each.get("core:generator") != GENERATOR:
-            following = bisect.bisect(captures, start)
-            capture_end = min([length, *captures[following : following + 1]])
+            following = bisect.bisect(starts, start)
+            capture_end = min([length, *starts[following : following + 1]])
             stop = start + each.get("core:sample_count", capture_end - start)
-            capture = metadata["captures"][following - 1] if following else {}
-            yield Annotation(start, stop, label, _band_cycles(each, capture, metadata["global"]))
+            offsets = edge_offsets_hz(each, metadata["captures"][following - 1] if following else {})
+            band = (offsets[0] / rate, offsets[1] / rate) if offsets and rate else _pair(each, EDGES_IN_CYCLES)
+            yield Annotation(start, stop, label, band)
 
 
-def _band_cycles(annotation: Metadata, capture: Metadata, fields: Metadata) -> tuple[float, float] | None:
-    """SigMF gives edges at the radio frequency of their capture, but some programs give them at baseband."""
-    lower, upper = annotation.get("core:freq_lower_edge"), annotation.get("core:freq_upper_edge")
-    if lower is None or upper is None or not (rate := fields.get("core:sample_rate")):
+def edge_offsets_hz(annotation: Metadata, capture: Metadata) -> tuple[float, float] | None:
+    """An annotation's edges, from its capture's centre. SigMF gives them at RF, but some programs at baseband."""
+    if not (edges := _pair(annotation, EDGES)):
         return None
-    centre = min(capture.get("core:frequency", 0.0), 0.0, key=lambda hz: abs((lower + upper) / 2 - hz))
-    return (lower - centre) / rate, (upper - centre) / rate
+    zero = min(capture.get("core:frequency", 0.0), 0.0, key=lambda hz: abs(sum(edges) / 2 - hz))
+    return edges[0] - zero, edges[1] - zero
 
 
-def float_metadata(recording: Recording) -> Metadata:
-    """For the samples that `write_sigmf` writes."""
-    sample_rate_hz, centre_hz = recording.sample_rate_hz, recording.centre_frequency_hz
-    fields = {
-        "core:datatype": "cf32_le" if recording.is_complex else "rf32_le",
-        "core:num_channels": recording.channels,
-    }
-    return {
-        "global": {"core:version": "1.2.0", **fields}
-        | ({"core:sample_rate": sample_rate_hz} if sample_rate_hz else {}),
-        "captures": [{"core:sample_start": 0} | ({} if centre_hz is None else {"core:frequency": centre_hz})],
-        "annotations": [],
-    }
-
-
-def write_sigmf(path: Path, metadata: Metadata, blocks: Iterable[Block]) -> None:
-    """Write a pair. Neither half takes its name until both are written."""
-    with (
-        written_whole(path.with_suffix(".sigmf-meta")) as meta,
-        written_whole(path.with_suffix(".sigmf-data")) as draft,
-        draft.open("wb") as data,
-    ):
-        write_json(meta, metadata)
-        for block in blocks:
-            data.write(block.T.astype("<c8" if np.iscomplexobj(block) else "<f4").tobytes())
+def _pair(fields: Metadata, keys: tuple[str, str]) -> tuple[float, float] | None:
+    return (fields[keys[0]], fields[keys[1]]) if fields.keys() >= set(keys) else None

@@ -11,10 +11,11 @@ from drsn_jax.io.stored import existing_file, reading, refuse_oversized
 Metadata = dict[str, Any]
 
 _MAX_METADATA_BYTES = 2**28
-_COUNTS = ("num_channels", "offset", "trailing_bytes", "header_bytes", "sample_start", "sample_count")
+_COUNTS = ("num_channels", "offset", "trailing_bytes", "header_bytes", "sample_start", "sample_count", "global_index")
 _KINDS = {
     **{f"core:{key}": int for key in _COUNTS},
     **{f"core:{key}": float for key in ("sample_rate", "frequency", "freq_lower_edge", "freq_upper_edge")},
+    **{f"drsn:{edge}_edge_cycles": float for edge in ("lower", "upper")},
     **{f"core:{key}": str for key in ("datatype", "dataset", "label", "description")},
 }
 

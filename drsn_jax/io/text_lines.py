@@ -7,10 +7,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import webencodings
+
 from drsn_jax.errors import InputError
 
 _BLOCK_CHARACTERS = 2**16
 _LONGEST_LINE = 2**24
+_MOST_UNDECODABLE = 0.1  # The share of accented letters in a legacy encoding.
 _LINE = re.compile(r".*\n|.+")
 _CONTENT = re.compile(r'[^\s,;|"]|^""$', re.MULTILINE)  # In a lone column, that is how pandas writes NaN.
 
@@ -30,6 +33,17 @@ class Block(NamedTuple):
         """Those that are not empty, each with its line break."""
         numbered = enumerate(_LINE.findall(self.text), self.number)
         return [Line(number, text) for number, text in numbered if _CONTENT.search(text)]
+
+
+def decoded(content: bytes) -> str:
+    return webencodings.decode(content, "utf-8")[0]
+
+
+def starts_as_text(head: bytes) -> bool:
+    """True if the first bytes of a file are words or lines, with no control characters."""
+    text = decoded(head)
+    is_decodable = text.count("\N{REPLACEMENT CHARACTER}") < _MOST_UNDECODABLE * len(text)
+    return is_decodable and bool(re.search("[ \n]", text)) and "".join(text.split()).isprintable()
 
 
 def blocks_of(path: Path, wanted: range = range(1, 2**63)) -> Iterator[Block]:

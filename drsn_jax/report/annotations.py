@@ -1,51 +1,37 @@
-"""Pulses as SigMF annotations, in a new recording that keeps the user's own."""
+"""Signals as SigMF annotations, in a new recording that keeps the user's own."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from drsn_jax.analysis.named_signal import NamedSignal
-from drsn_jax.io.outputs import write_json
-from drsn_jax.io.recording import Recording
-from drsn_jax.io.sigmf_files import GENERATOR, SIGMF_SUFFIXES, float_metadata, write_sigmf
-from drsn_jax.io.sigmf_metadata import open_sigmf
+from drsn_jax.io.recording import Annotation, Recording
+from drsn_jax.io.sigmf_files import GENERATOR
+from drsn_jax.io.sigmf_metadata import Metadata
+from drsn_jax.io.sigmf_writer import NAMESPACE, annotation_fields, write_sigmf
 
-_ABOUT_THE_OLD_BYTES = ("core:sha512", "core:dataset", "core:trailing_bytes", "core:header_bytes")
-
-
-def write_annotated(path: Path, source: Path, recording: Recording, pulses: Sequence[NamedSignal]) -> None:
-    """Beside a SigMF pair, the new metadata refer to its data file. Elsewhere the samples are copied, as floats."""
-    metadata = float_metadata(recording)
-    data_file = None
-    if source.suffix.lower() in SIGMF_SUFFIXES:
-        old = open_sigmf(source)
-        floats, metadata = metadata["global"], old.metadata
-        metadata["global"].setdefault("core:version", floats["core:version"])
-        if source.suffix.lower() != ".sigmf" and source.resolve().parent == path.resolve().parent:
-            data_file = metadata["global"]["core:dataset"] = old.data_file.name
-        else:
-            for fields in (metadata["global"], *metadata["captures"]):
-                for key in _ABOUT_THE_OLD_BYTES:
-                    fields.pop(key, None)
-            metadata["global"] |= {key: floats[key] for key in ("core:datatype", "core:num_channels")}
-    ours = [_annotation(pulse, metadata["global"].get("core:offset", 0), recording.channels) for pulse in pulses]
-    metadata["annotations"] = sorted([*metadata["annotations"], *ours], key=lambda each: each["core:sample_start"])
-    if data_file:
-        write_json(path, metadata)
-    else:
-        write_sigmf(path, metadata, recording.blocks())
+# SigMF's own fields say these, or they are too long to repeat for every signal.
+_NOT_REPEATED = {"start", "stop", "start_s", "duration_s", "label", "file", "probabilities"}
+_NOT_REPEATED |= {"centre_cycles", "bandwidth_cycles", "centre_frequency_hz", "bandwidth_hz"}
 
 
-def _annotation(pulse: NamedSignal, first_index: int, channels: int) -> dict[str, Any]:
-    fields = {
-        "core:sample_start": first_index + pulse.start,
-        "core:sample_count": pulse.stop - pulse.start,
-        "core:label": pulse.label,
-        "core:generator": GENERATOR,
-        "core:comment": f"confidence {pulse.confidence:.3f}, SNR {pulse.snr_db:.1f} dB"
-        + f", channel {pulse.channel}" * (channels > 1),
+def write_annotated(path: Path, recording: Recording, signals: Sequence[NamedSignal]) -> None:
+    """Write a copy of the whole `recording`, with an annotation for each signal."""
+    write_sigmf(path, recording, [_annotation(signal, recording) for signal in signals])
+
+
+def _annotation(signal: NamedSignal, recording: Recording) -> Metadata:
+    """Viewers show the label and the comment. Every other measurement is a field in our namespace."""
+    band = None
+    if signal.centre_cycles is not None and signal.bandwidth_cycles is not None:
+        band = signal.centre_cycles - signal.bandwidth_cycles / 2, signal.centre_cycles + signal.bandwidth_cycles / 2
+    remarks = [f"confidence {signal.confidence:.3f}"]
+    remarks += [] if signal.snr_db is None else [f"SNR {signal.snr_db:.1f} dB"]
+    remarks += [f"channel {signal.channel}"] * (recording.channels > 1)
+    measured = {
+        f"{NAMESPACE}:{name}": value
+        for name, value in vars(signal).items()
+        if name not in _NOT_REPEATED and value is not None and (isinstance(value, str) or math.isfinite(value))
     }
-    if pulse.centre_frequency_hz is not None and pulse.bandwidth_hz is not None:
-        fields["core:freq_lower_edge"] = pulse.centre_frequency_hz - pulse.bandwidth_hz / 2
-        fields["core:freq_upper_edge"] = pulse.centre_frequency_hz + pulse.bandwidth_hz / 2
-    return fields
+    fields = annotation_fields(Annotation(signal.start, signal.stop, signal.label, band), recording)
+    return fields | {"core:generator": GENERATOR, "core:comment": ", ".join(remarks)} | measured

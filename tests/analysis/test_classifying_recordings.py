@@ -74,7 +74,7 @@ def test_annotations_go_to_a_new_recording_and_keep_the_users_own(capture, tmp_p
     np.testing.assert_array_equal(written.read_samples(), drsn.read_recording(capture).samples[0])
     assert len(written.get_annotations()) == 28
     assert drsn.read_recording(out).annotations == drsn.read_recording(capture).annotations
-    assert out.with_suffix(".sigmf-data").exists() != beside
+    assert out.with_suffix(".sigmf-data").read_bytes() == capture.with_suffix(".sigmf-data").read_bytes()
     assert drsn_command("classify", capture, "--sigmf", capture, "--overwrite").refused("is the input")
     assert capture.read_bytes() == before
 
@@ -95,12 +95,6 @@ def test_silence_and_nan(tmp_path):
     np.save(tmp_path / "nan.npy", np.where(np.arange(5000) == 1234, np.nan, 1))
     assert drsn_command("classify", tmp_path / "silence.npy", "--sample-rate=512M", "--json").out == "[]\n"
     assert drsn_command("classify", tmp_path / "nan.npy", "--sample-rate=512M").refused("sample 1234")
-
-
-def test_a_data_file_named_by_the_metadata_is_an_input_too(capture):
-    alias = capture.with_name("alias.sigmf-meta")
-    assert drsn_command("classify", capture, "--sigmf", alias).status == 0
-    assert drsn_command("denoise", alias, capture, "--overwrite").refused("is the input")
 
 
 @pytest.mark.parametrize("shape", [(256, 4), (3, 256, 2), (3, 2, 256), (256, 2)])

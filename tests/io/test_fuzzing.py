@@ -85,7 +85,7 @@ def test_sigmf_fields_of_any_type(tmp_path, value):
                 recording = drsn.read_recording(meta)
                 np.testing.assert_array_equal(recording.samples, [SAMPLES])
                 assert {each.label for each in recording.annotations} <= {"a", "x", str(2**70), "-1"}
-                write_annotated(tmp_path / "copy.sigmf-meta", meta, recording, [])
+                write_annotated(tmp_path / "copy.sigmf-meta", recording, [])
 
 
 @pytest.mark.parametrize(("separator", "columns"), [(",", 3), (";", 3), ("\t", 2), (" ", 3), (",", 1)])

@@ -84,7 +84,7 @@ def test_the_same_signal_in_both_channels_is_real(tmp_path):
     scipy.io.wavfile.write(tmp_path / "a.wav", 8000, np.column_stack([TONE.real, 0.8 * TONE.real]))
     recording = drsn.read_recording(tmp_path / "a.wav")
     assert not recording.is_complex
-    assert "--iq" in str(recording)
+    assert "`iq=True`" in str(recording)
     assert drsn.read_recording(tmp_path / "a.wav", iq=True).is_complex
 
 
@@ -216,8 +216,8 @@ def test_a_band_keeps_its_tone_and_drops_the_rest():
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.bin", b"1234", "--sample-type"),
-        ("a.raw", b"1234", "--sample-type"),
+        ("a.bin", b"1234", "`sample_type`"),
+        ("a.raw", b"1234", "`sample_type`"),
         ("a.wav", b"", "empty"),
         ("a.cf32", b"123", "no samples"),
         ("a.cs16", b"RIFF....WAVE", r"rename it to end in \.wav"),
