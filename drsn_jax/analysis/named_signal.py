@@ -1,6 +1,7 @@
 """A signal with its place, measurements and name: one row of what `classify` reports."""
 
 import dataclasses
+from typing import Any
 
 
 @dataclasses.dataclass(frozen=True)
@@ -8,6 +9,7 @@ class NamedSignal:
     """A `Detection` and its `Naming`. A field is None where it does not apply or was not measured reliably.
 
     Fields in `_cycles` are per sample of the file. Their twins in hertz and seconds need the sample rate.
+    `evidence` holds what the fit saw, for the page, and is in no table.
     """
 
     channel: int
@@ -36,3 +38,4 @@ class NamedSignal:
     explained: float | None = None
     emitter: int | None = None
     file: str | None = None
+    evidence: Any = dataclasses.field(default=None, repr=False, compare=False)

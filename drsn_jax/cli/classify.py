@@ -53,7 +53,7 @@ def run(options: argparse.Namespace) -> None:
     if options.csv:
         _write_csv(options.csv, pulses, model.classes)
     if options.json:
-        print(json.dumps([vars(pulse) for pulse in pulses]))
+        print(json.dumps([{k: v for k, v in vars(pulse).items() if k != "evidence"} for pulse in pulses]))
     else:
         print_table(pulse_table(pulses))
 
@@ -97,7 +97,7 @@ def _draw(options: argparse.Namespace, recording: "Recording", pulses: Sequence[
 def _write_csv(path: Path, pulses: Sequence["NamedSignal"], classes: Sequence[str]) -> None:
     from drsn_jax.analysis.named_signal import NamedSignal
 
-    fields = [name for name in NamedSignal.__dataclass_fields__ if name != "probabilities"]
+    fields = [name for name in NamedSignal.__dataclass_fields__ if name not in ("probabilities", "evidence")]
     rows = ([*(getattr(pulse, name) for name in fields), *pulse.probabilities.values()] for pulse in pulses)
     write_csv(path, [*fields, *(f"p({name})" for name in classes)], rows)
 

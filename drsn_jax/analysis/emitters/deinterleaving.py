@@ -92,17 +92,19 @@ def _owners(count: int, groups: Sequence[Indices]) -> np.ndarray:
 
 
 def _trains_in(signals: Descriptors, group: Indices) -> list[Train]:
-    """The trains in a cluster. Level and label divide it where that explains the timing as well or better."""
+    """The trains in a cluster. Level and label divide it where that explains the timing better."""
     if len(group) < MIN_PULSES:
         return []
     best = _split_by_timing(signals, group)
     if len(best) == 1 and best[0].timing.pattern != "staggered" and len(best[0].members) > 0.9 * len(group):
         return best
+    # Two radars with one interval look like a stagger, so there a division need not explain more.
+    margin = 0.95 if any(train.timing.levels for train in best) else 1.05
     sure = group[signals.kinds[group] > 0]
     for parts in (cluster(signals, group, (LEVEL,)), groups_by(signals.kinds[sure], sure)):
         if len(parts) > 1:
             trains = [train for part in parts for train in _split_by_timing(signals, part)]
-            if _interleave(trains) and _explained(trains) >= 0.95 * _explained(best):
+            if _interleave(trains) and _explained(trains) >= margin * _explained(best):
                 best = trains
     return best
 
@@ -124,7 +126,8 @@ def _split_by_timing(signals: Descriptors, group: Indices) -> list[Train]:
     """Take out periodic trains one by one. What is left may be a jittered one."""
     if len(group) < MIN_PULSES:
         return []
-    error, rest, trains = signals.timing_error(group), group, []
+    error, rest = signals.timing_error(group), group
+    trains: list[Train] = []
     while len(rest) >= MIN_PULSES and len(trains) < _MAX_TRAINS:
         members, timing = find_periodic_train(signals.starts[rest], error)
         jitter = fit_jitter(signals.starts[rest], error)
