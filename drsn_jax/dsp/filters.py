@@ -8,17 +8,22 @@ _ORDER = 8
 _DEEP_STOPBAND = 100  # Cut-offs from the centre. Further out, the response's power would overflow.
 
 
-def band_gain(frequency: Float[Array, " bin"], width: Float[ArrayLike, ""]) -> Float[Array, " bin"]:
+def band_gain(
+    frequency: Float[Array, " bin"], width: Float[ArrayLike, ""], order: Float[ArrayLike, ""] = _ORDER
+) -> Float[Array, " bin"]:
     """The magnitude response of a Butterworth filter that passes `width` around zero frequency."""
     cutoffs = jnp.abs(frequency - jnp.round(frequency)) * 2 / width
-    return jax.lax.rsqrt(1 + jnp.minimum(cutoffs, _DEEP_STOPBAND) ** (2 * _ORDER))
+    return jax.lax.rsqrt(1 + jnp.minimum(cutoffs, _DEEP_STOPBAND) ** (2 * order))
 
 
 def band_pass(
-    signal: Complex[Array, " time"], centre: Float[ArrayLike, ""], width: Float[ArrayLike, ""]
+    signal: Complex[Array, " time"],
+    centre: Float[ArrayLike, ""],
+    width: Float[ArrayLike, ""],
+    order: Float[ArrayLike, ""] = _ORDER,
 ) -> Complex[Array, " time"]:
     """Keep `width` around `centre`, with no delay."""
-    return filtered(signal, band_gain(filter_frequencies(signal) - centre, width))
+    return filtered(signal, band_gain(filter_frequencies(signal) - centre, width, order))
 
 
 def filter_frequencies(signal: Complex[Array, " time"]) -> Float[Array, " bin"]:
