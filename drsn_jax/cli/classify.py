@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from drsn_jax._runtime.startup import start_jax
 from drsn_jax.cli import options as shared
-from drsn_jax.cli.reading import add_reading_arguments, open_recording
+from drsn_jax.cli.reading import FILE_HELP, add_reading_arguments, open_recording
 from drsn_jax.errors import InputError
 from drsn_jax.io.outputs import refuse_existing, refuse_input, write_csv, write_text
 
@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help=f"{shared.MODEL_HELP} (default: general)")
     parser.add_argument("--pulses", action="store_true", help="each row of the file is one pulse, already cut")
     parser.add_argument("--classes", type=shared.names, help="choose among these only, such as lfm,nlfm")
+    parser.add_argument("file", metavar="FILE", type=Path, help=FILE_HELP)
     add_reading_arguments(parser)
     outputs = parser.add_argument_group("outputs")
     outputs.add_argument("--json", action="store_true", help="print a JSON list instead of the table")
@@ -71,7 +72,7 @@ def _whole_recording(options: argparse.Namespace, model: "Classifier") -> list["
     from drsn_jax.report.annotations import write_annotated
     from drsn_jax.report.terminal import progress_bar
 
-    whole, part = open_recording(options)
+    whole, part = open_recording(options, options.file)
     with progress_bar("Searching", part.length) as advance:
         pulses = classify(part, model, on_progress=lambda samples: advance(samples, ""))
     if options.sigmf:

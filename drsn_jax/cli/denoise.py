@@ -7,9 +7,10 @@ from pathlib import Path
 
 from drsn_jax._runtime.startup import start_jax
 from drsn_jax.cli import options as shared
-from drsn_jax.cli.reading import add_reading_arguments, open_recording
+from drsn_jax.cli.reading import FILE_HELP, add_reading_arguments, open_recording
 from drsn_jax.io.outputs import refuse_existing, refuse_input
 
+_WORKING_COPIES, _MOST_WORKING_BYTES = 8, 2**34
 _SETTINGS: dict[str, tuple[Callable[[str], object], str]] = {
     "wavelet": (str, "haar, db1 to db38, sym2 to sym20 or coif1 to coif17 (default: db9)"),
     "level": (shared.positive, "default: 7, or as many as the length allows"),
@@ -24,6 +25,7 @@ _SETTINGS: dict[str, tuple[Callable[[str], object], str]] = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", type=Path, help=FILE_HELP)
     add_reading_arguments(parser)
     parser.add_argument("out", metavar="OUT", type=Path, help=".npy, .npz, .csv, .wav, .cf32 or .sigmf-meta")
     parser.add_argument("--figure", type=shared.figure_path, help="draw before, after and their scalograms")
@@ -42,9 +44,9 @@ def run(options: argparse.Namespace) -> None:
     write, outputs = writer_for(options.out), [*files_of(options.out), options.figure]
     refuse_input(source_files(options.file), *outputs)
     refuse_existing(*outputs, overwrite=options.overwrite)
-    whole, recording = open_recording(options)
-    working_bytes = 8 * recording.channels * recording.length * (8 if recording.is_complex else 4)
-    refuse_oversized(working_bytes, f"Denoising {options.file}", "take a part with --start and --duration", 2**34)
+    whole, recording = open_recording(options, options.file)
+    remedy = "take a part with --start and --duration"
+    refuse_oversized(_WORKING_COPIES * recording.size_bytes, f"Denoising {options.file}", remedy, _MOST_WORKING_BYTES)
     start_jax()
     import numpy as np
 
@@ -52,7 +54,7 @@ def run(options: argparse.Namespace) -> None:
 
     settings = {name: getattr(options, name) for name in _SETTINGS if getattr(options, name) is not None}
     quiet = np.asarray(denoise(recording.samples, **settings))
-    # Labels, times and rates that fit the whole would not fit a part.
+    # A file's other arrays, such as labels and times, fit only the whole.
     is_whole = (recording.channels, recording.length, options.band) == (whole.channels, whole.length, None)
     if is_whole and options.file.suffix.lower() == options.out.suffix.lower() in NUMPY_SUFFIXES:
         write_copy(

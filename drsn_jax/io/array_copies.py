@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from drsn_jax.io.array_recordings import CENTRE_NAMES, axis_of_time, samples_and_times, starts_with_times
-from drsn_jax.io.arrays import RATE_NAMES, ArrayFile
+from drsn_jax.io.array_recordings import CENTRE_NAMES, samples_and_times, starts_with_times
+from drsn_jax.io.arrays import RATE_NAMES, STEP_NAMES, ArrayFile
 from drsn_jax.io.outputs import written_whole
+from drsn_jax.io.recording import axis_of_time
 from drsn_jax.io.stored import Stored, reading
 from drsn_jax.io.writers import write_array
 
@@ -31,14 +32,16 @@ def write_copy(
     if source.suffix.lower() == ".npy":
         write_array(path, array)
         return
-    parts = name.split("+j")  # As `ArrayFile` names I with Q.
-    new = dict(zip(parts, (array.real, array.imag), strict=True)) if len(parts) == 2 else {name: array}
+    parts = file.parts.get(name)
+    new = dict(zip(parts, (array.real, array.imag), strict=True)) if parts else {name: array}
     for key, value, spellings in (
         ("sample_rate_hz", sample_rate_hz, RATE_NAMES),
         ("centre_frequency_hz", centre_frequency_hz, CENTRE_NAMES),
     ):
         if value is not None:
             new[file.find(spellings) or key] = np.array(value)
+    if sample_rate_hz and (step := file.find(STEP_NAMES)):  # It would contradict the new rate.
+        new[step] = np.array(1 / sample_rate_hz)
     _write_npz(source, path, {f"{key}.npy": values for key, values in new.items()})
 
 

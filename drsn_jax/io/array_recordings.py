@@ -8,12 +8,14 @@ import numpy as np
 from drsn_jax.errors import InputError
 from drsn_jax.io import time_axis
 from drsn_jax.io.arrays import ArrayFile
-from drsn_jax.io.recording import MOST_COLUMNS, Hints, Recording
+from drsn_jax.io.recording import MOST_COLUMNS, Hints, Recording, axis_of_time
 from drsn_jax.io.stored import Stored
 
 TIME_NAMES = ("t", "time", "times", "time_s")
 CENTRE_NAMES = {f"{centre}_{unit}" for centre in ("centre", "center") for unit in ("freq", "frequency", "frequency_hz")}
 CENTRE_NAMES |= {"fc", "inputcenter"}
+
+_TIMES_CHECKED = 4096
 
 
 def read_array_recording(path: Path, hints: Hints) -> Recording:
@@ -26,9 +28,12 @@ def read_array_recording(path: Path, hints: Hints) -> Recording:
     rate = hints.sample_rate_hz or file.sample_rate_hz(name)
     if rate is None and times and times.dtype.kind in "iuf" and times.size == recording.length > 1:
         seconds = times.whole().ravel()
-        rate = None if time_axis.counts_rows(seconds) else time_axis.rate_from_times(seconds, str(path))
+        if not time_axis.counts_rows(seconds):
+            rate = time_axis.rate_from_times(seconds, str(path))
+            recording = dataclasses.replace(recording, first_time_s=float(seconds[0]))
     # Beside a real signal, `fc` is the carrier that is already in it.
     centre = file.number(CENTRE_NAMES, name) if recording.is_complex or recording.may_be_iq else None
+    centre = centre if hints.centre_frequency_hz is None else hints.centre_frequency_hz
     return dataclasses.replace(recording, sample_rate_hz=rate, centre_frequency_hz=centre)
 
 
@@ -40,11 +45,12 @@ def samples_and_times(file: ArrayFile, variable: str | None) -> tuple[str, Store
 
 
 def starts_with_times(stored: Stored) -> bool:
+    """True for a narrow table whose first column rises evenly."""
     is_table = len(stored.shape) == 2 and 1 < stored.shape[1] <= MOST_COLUMNS < stored.shape[0]
     return (
         is_table
         and stored.dtype.kind == "f"
-        and time_axis.looks_like_time(stored[:: stored.shape[0] // 4096 + 1, :1].ravel())
+        and time_axis.looks_like_time(stored[:: stored.shape[0] // _TIMES_CHECKED + 1, :1].ravel())
     )
 
 
@@ -52,19 +58,14 @@ def _columns(stored: Stored, first: int, end: int) -> Stored:
     return Stored((stored.shape[0], end - first), stored.dtype, lambda index: stored[index[:1]][:, first:end])
 
 
-def axis_of_time(shape: tuple[int, ...]) -> int:
-    if len(shape) == 3:
-        return 1 if shape[1] > shape[2] else 2
-    return 0 if len(shape) == 1 or shape[1] <= min(MOST_COLUMNS, shape[0] - 1) or shape[1] == 1 else 1
-
-
 def _laid_out(path: Path, name: str, stored: Stored) -> Recording:
+    """Take `[time]`, a table, or three axes with one channel, or I and Q, on either of the last two."""
     shape = stored.shape
     paired = len(shape) == 3 and 2 in shape[1:] and stored.dtype.kind != "c"
     has_rows = len(shape) == 3 and max(shape[1:]) > 2 and (paired or 1 in shape[1:])
     if not stored.is_numeric or not (len(shape) in (1, 2) or has_rows):
         raise InputError(
-            f"{name} in {path} is {stored.dtype.name}{list(shape)}, not samples; name another with --variable."
+            f"{name} in {path} is {stored.dtype.name}{list(shape)}, not samples; name another with `variable`."
         )
     axis = axis_of_time(shape)
 

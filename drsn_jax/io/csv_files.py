@@ -9,6 +9,7 @@ from drsn_jax.errors import InputError
 from drsn_jax.io import time_axis
 from drsn_jax.io.recording import MOST_COLUMNS, Hints, Recording
 from drsn_jax.io.text_layout import NUMBER
+from drsn_jax.io.text_settings import stated_centre, stated_rate
 from drsn_jax.io.text_table import TextTable, read_table
 from drsn_jax.io.time_axis import words_of
 
@@ -21,12 +22,15 @@ _IQ_WORDS = {"i", "real", "re", "inphase"}, {"q", "imag", "im", "imaginary", "qu
 
 def read_csv(path: Path, hints: Hints) -> Recording:
     table = read_table(path)
-    names = _names(table)
+    titles = _titles(table)
+    names = list(map(words_of, titles))
     roles = _roles(table, names)
-    rate = hints.sample_rate_hz
+    rate, centre, first_time = hints.sample_rate_hz, hints.centre_frequency_hz, 0.0
     if not rate and _TIME in roles:
-        column = roles.index(_TIME)
-        rate = time_axis.rate_from_times(table.values[:, column].real * time_axis.seconds_in(names[column]), str(path))
+        if not (unit := time_axis.size_of_unit(title := titles[roles.index(_TIME)], time_axis.DURATIONS)):
+            raise InputError(f"{path} gives its times in an unknown unit, {title!r}; pass `sample_rate_hz`.")
+        times = table.values[:, roles.index(_TIME)].real * unit
+        rate, first_time = time_axis.rate_from_times(times, str(path)), float(times[0])
     if _INDEX in roles:
         _refuse_gaps(table.values[:, roles.index(_INDEX)].real, path)
     notes = [f"a column for {role}" for role in dict.fromkeys(filter(None, roles))]
@@ -35,19 +39,28 @@ def read_csv(path: Path, hints: Hints) -> Recording:
     if hints.variable:
         channels = [column for column in channels if set(words_of(hints.variable)) <= set(names[column])]
         if not channels:
-            raise InputError(f"{path} has no column named {hints.variable!r}; use --channel to choose by number.")
+            raise InputError(f"{path} has no column named {hints.variable!r}; choose one by number with `channel`.")
     in_phase, quadrature = ([column for column in channels if words & set(names[column])] for words in _IQ_WORDS)
     samples = table.values[:, channels].T
+    is_named = any(word not in _VAGUE_WORDS and not word.isdigit() for each in channels for word in names[each])
     if len(in_phase) == len(quadrature) > 0 and in_phase != quadrature and hints.iq is not False:
         samples = (table.values[:, in_phase] + 1j * table.values[:, quadrature]).T
         notes += ["columns for I and Q"] + ["the others left out"] * (len(channels) > 2 * len(in_phase))
     elif len(channels) > MOST_COLUMNS and _TIME not in roles:
         samples = samples.T
         notes.append("a channel in each row")
+    # Two columns beside a time are an oscilloscope's channels.
+    may_be_iq = len(channels) == 2 and not (is_named or _TIME in roles or np.iscomplexobj(samples))
+    if centre is None and (may_be_iq or np.iscomplexobj(samples)):
+        centre = stated_centre(path, table.header)
+    lines = f"a text table on lines {table.lines[0]:,} to {table.lines[-1]:,}"
     return dataclasses.replace(
-        Recording.of(samples, rate or time_axis.stated_rate(table.header), str(path)),
-        reading=", with ".join([f"a text table on lines {table.lines[0]:,} to {table.lines[-1]:,}", *notes[:1]])
-        + "".join(f", {note}" for note in notes[1:]),
+        Recording.of(samples, rate or stated_rate(path, table.header), str(path)),
+        reading=f"{lines}, with {', '.join(notes)}" if notes else lines,
+        centre_frequency_hz=centre,
+        may_be_iq=may_be_iq,
+        channel_names=tuple(titles[each] for each in channels) * (is_named and len(channels) == len(samples)),
+        first_time_s=first_time,
     )
 
 
@@ -60,20 +73,22 @@ def _refuse_gaps(index: np.ndarray, path: Path) -> None:
 
 
 def _is_setting(row: list[str]) -> bool:
-    """A name and its number. Oscilloscopes head their columns so too, as in `x-axis,1`."""
+    """True for a name and its number, but not for an oscilloscope's column heads, such as `x-axis,1`."""
     cells = list(filter(None, row))
     is_pair = len(cells) == 2 and bool(NUMBER.fullmatch(cells[1]))
     return is_pair and not set(words_of(cells[0])) <= _TIME_WORDS | _INDEX_WORDS | _VAGUE_WORDS
 
 
-def _names(table: TextTable) -> list[list[str]]:
-    """The words of each column's name and unit, from the last two header rows. A setting's row is neither."""
+def _titles(table: TextTable) -> list[str]:
+    """Each column's name and unit, from the last two header rows. A setting's row is neither."""
+    if len(table.columns) == 2 and [list(filter(None, row)) for row in table.header[-1:]] == [["Y"]]:
+        return ["I", "Q"]  # Keysight's 89600 heads both so.
     rows = [row for row in table.header[-2:] if len(row) > table.columns[-1]]
     if rows and _is_setting(rows[-1]):
         rows = []
-    rows = [row for row in rows[:-1] if not any(cell[:1].isdigit() for cell in row)] + rows[-1:]
+    rows = [row for row in rows[:-1] if not any(cell.lstrip("+-.")[:1].isdigit() for cell in row)] + rows[-1:]
     named = [row for row in rows if len(table.columns) == 1 or any(row[table.columns[0] + 1 :])]
-    return [[word for row in named for word in words_of(row[column])] for column in table.columns]
+    return [" ".join(row[column] for row in named).strip() for column in table.columns]
 
 
 def _roles(table: TextTable, names: list[list[str]]) -> list[str | None]:
@@ -97,7 +112,7 @@ def _roles(table: TextTable, names: list[list[str]]) -> list[str | None]:
 
 
 def _role_by_name(values: np.ndarray, name: set[str]) -> str | None:
-    """Many things are called `T`, `S` or `samples`, so the values must agree."""
+    """The role that a column's name gives it, if its values agree: many things are called `T`, `S` or `samples`."""
     timed, rises = name & _TIME_WORDS, len(values) > 1 and (np.diff(values) >= 0).all()
     if name & _INDEX_WORDS and rises and (values % 1 == 0).all() and not name & time_axis.SECONDS.keys():
         return _INDEX

@@ -63,8 +63,9 @@ def read_recording(
         raise InputError(f"{file} says its own sample type; leave out `sample_type`, or rename it if it is raw.")
     if sample_rate_hz is not None and not 0 < sample_rate_hz < math.inf:
         raise InputError(f"`sample_rate_hz` must be a positive number, not {sample_rate_hz}.")
+    hints = Hints(sample_type or named.sample_type, sample_rate_hz, centre_frequency_hz, variable, iq)
     with np.errstate(all="ignore"):  # What is not finite is reported, with its position.
-        recording = reader(file, Hints(sample_type or named.sample_type, sample_rate_hz, variable, iq))
+        recording = reader(file, hints)
     if recording.length < 1 or recording.channels < 1:
         raise InputError(f"{file} holds no samples; record or copy it again.")
     if sample_rate_hz is not None:

@@ -11,7 +11,7 @@ from drsn_jax.io.hdf5 import open_hdf5
 from drsn_jax.io.mat_tags import count_values
 from drsn_jax.io.stored import MAX_LOADED_BYTES, Stored, reading, refuse_oversized
 
-# A v7.3 variable of more values than this stays in the file.
+# A v7.3 variable or field of more values than this stays in the file.
 _MOST_LOADED_VALUES = 2**22
 
 
@@ -24,19 +24,22 @@ def open_mat(path: Path) -> dict[str, Stored]:
             size = 8 * count_values(path, MAX_LOADED_BYTES // 8) if version else path.stat().st_size
             refuse_oversized(size, str(path))
             return dict(_flattened(pymatreader.read_mat(path)))
-        stored = open_hdf5(path)
-        large = {name for name, array in stored.items() if array.size > _MOST_LOADED_VALUES and "/" not in name}
+        stored = {name: array for name, array in open_hdf5(path).items() if array.attribute_of is None}
+        # pymatreader skips a field by its own name, in every struct. The cells in `#refs#` have no names.
+        fields = {name: name.rpartition("/")[2] for name in stored if not name.startswith("#")}
+        large = {name for name in fields if stored[name].size > _MOST_LOADED_VALUES}
         refuse_oversized(sum(8 * array.size for name, array in stored.items() if name not in large), str(path))
-        # pymatreader takes the bytes of complex integers for floats.
-        complexes = {name for name, array in stored.items() if array.dtype.kind == "c" and not name.startswith("#")}
-        return (
-            dict(_flattened(pymatreader.read_mat(path, ignore_fields=[*large, *complexes])))
-            | {name: Stored.of(stored[name].whole().T.squeeze()) for name in sorted(complexes - large)}
-            | {name: _transposed(stored[name]) for name in sorted(large)}
-        )
+        # It would take the bytes of complex integers for floats.
+        skipped = {field for name, field in fields.items() if name in large or stored[name].dtype.kind == "c"}
+        return dict(_flattened(pymatreader.read_mat(path, ignore_fields=list(skipped)))) | {
+            name: _transposed(stored[name]) if name in large else Stored.of(stored[name].whole().T.squeeze())
+            for name, field in fields.items()
+            if field in skipped
+        }
 
 
 def _flattened(variables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Stored]]:
+    """Each variable, and each field of a struct, as an array."""
     for name, value in variables.items():
         if isinstance(value, Mapping):
             yield from _flattened(value, f"{prefix}{name}/")
@@ -49,7 +52,7 @@ def _flattened(variables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple
 
 
 def _transposed(array: Stored) -> Stored:
-    """MATLAB stores its axes in reverse order."""
+    """The array as MATLAB shows it: the file has its axes in reverse order."""
 
     def read(index: tuple[slice, ...]) -> np.ndarray:
         return array[(*index, *[slice(None)] * (len(array.shape) - len(index)))[::-1]].T

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 import numpy as np
+import webencodings
 
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.io.interleaved import Encoding, InterleavedFile
 from drsn_jax.io.recording import Hints, Recording
-from drsn_jax.io.text_lines import decoded, starts_as_text
 
 _NUMBERS = {"u8": "u1", "s8": "i1", "u16": "<u2", "s16": "<i2", "s32": "<i4", "f32": "<f4", "f64": "<f8"}
 _ENCODINGS = {
@@ -25,7 +25,8 @@ RAW_SUFFIXES = {
     **_PORTAPACK_SUFFIXES,
 }
 
-_HEAD_BYTES = 4096
+_HEAD_BYTES, _FEWEST_TEXT_BYTES = 4096, 12
+_MOST_UNDECODABLE = 0.1  # Text in a legacy encoding has about this share of accented letters.
 _SIGNATURES = {
     (b"RIFF", b"RF64"): "a WAV file; rename it to end in .wav",
     (b"\x93NUMPY",): "a NumPy file; rename it to end in .npy",
@@ -54,7 +55,7 @@ def read_raw(path: Path, hints: Hints) -> Recording:
     samples = InterleavedFile(path, raw_encoding(sample_type), [range(path.stat().st_size)])
     if not (notes := portapack_notes(path)):
         return samples.recording(path, f"raw {sample_type}")
-    settings = {name: float(value) for name, value in _PORTAPACK_SETTING.findall(decoded(_head(notes)))}
+    settings = {name: float(value) for name, value in _PORTAPACK_SETTING.findall(_text(_head(notes)))}
     return samples.recording(
         path,
         f"raw {sample_type}, described by {notes.name}",
@@ -81,11 +82,23 @@ def _head(path: Path) -> bytes:
         return file.read(_HEAD_BYTES)
 
 
+def _text(head: bytes) -> str:
+    return webencodings.decode(head, "utf-8")[0]
+
+
+def _is_text(head: bytes) -> bool:
+    """True for words or lines with no control characters, which samples have too many values to stay within."""
+    text = _text(head)
+    is_decodable = text.count("\N{REPLACEMENT CHARACTER}") < _MOST_UNDECODABLE * len(text)
+    has_words = re.search(r"[ \n]|^<\w", text) and len(head) >= _FEWEST_TEXT_BYTES
+    return bool(is_decodable and has_words and "".join(text.split()).isprintable())
+
+
 def _refuse_other_formats(path: Path) -> None:
     """Any bytes would pass for samples, so a file that is plainly something else is refused."""
     head = _head(path)
     kind = next((kind for signatures, kind in _SIGNATURES.items() if head.startswith(signatures)), None)
-    if not kind and starts_as_text(head):
+    if not kind and _is_text(head):
         kind = "text, such as a web page; download it again, or rename it to end in .csv if it is a table"
     if kind:
         raise InputError(f"{path} does not start like raw samples, but like {kind}.")

@@ -21,6 +21,13 @@ MOST_COLUMNS = 16
 _BLOCK_SAMPLES = 2**21
 
 
+def axis_of_time(shape: tuple[int, ...]) -> int:
+    """Time runs down a narrow table and along the rows of a wide one. Of three axes, the first counts rows."""
+    if len(shape) > 2:
+        return 1 if shape[1] > shape[2] else 2
+    return 0 if len(shape) < 2 or shape[1] <= min(MOST_COLUMNS, shape[0] - 1) or shape[1] == 1 else 1
+
+
 class Annotation(NamedTuple):
     """A labelled signal. `band_cycles` holds its lower and upper edges, in cycles per sample of the file."""
 
@@ -49,6 +56,7 @@ class Hints(NamedTuple):
 
     sample_type: str | None = None
     sample_rate_hz: float | None = None
+    centre_frequency_hz: float | None = None
     variable: str | None = None
     iq: bool | None = None
 
@@ -137,8 +145,13 @@ class Recording:
     @functools.cached_property
     def samples(self) -> Block:
         """Everything, in memory."""
-        refuse_oversized(self.channels * self.length * (8 if self.is_complex else 4), self.name, "select a part of it")
+        refuse_oversized(self.size_bytes, self.name, "select a part of it")
         return self.read(0, self.length)
+
+    @property
+    def size_bytes(self) -> int:
+        """The memory that `samples` takes."""
+        return self.channels * self.length * np.dtype(np.complex64 if self.is_complex else np.float32).itemsize
 
     @property
     def centre_hz(self) -> float:

@@ -17,14 +17,24 @@ from drsn_jax.errors import InputError
 MAX_LOADED_BYTES = 2**32
 COMPLEX_PARTS = (("i", "q"), ("r", "i"), ("real", "imag"), ("re", "im"))
 
+_LONGEST_CAUSE = 160
 
-@dataclasses.dataclass(frozen=True)
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Stored:
-    """`read` takes a tuple of slices."""
+    """An array in a file.
+
+    Attributes:
+        read: Takes a tuple of slices.
+        fill: The value that the file declares to stand for a missing one.
+        attribute_of: The name of the dataset or group, if this is one of its attributes.
+    """
 
     shape: tuple[int, ...]
     dtype: np.dtype
     read: Callable[[tuple[Any, ...]], np.ndarray]
+    fill: np.ndarray | None = None
+    attribute_of: str | None = None
 
     @classmethod
     def of(cls, array: np.ndarray) -> "Stored":
@@ -55,7 +65,13 @@ class Stored:
         return views or {name: self}
 
     def _viewed(self, kind: np.dtype, view: Callable[[np.ndarray], np.ndarray]) -> "Stored":
-        return Stored(self.shape + kind.shape, kind.base, lambda index: view(self[index]))
+        fill = None if self.fill is None else np.asarray(view(self.fill))
+        return Stored(self.shape + kind.shape, kind.base, lambda index: view(self[index]), fill)
+
+    def first(self, count: int) -> np.ndarray:
+        """So many values from the start of the longest axis."""
+        longest = int(np.argmax(self.shape))
+        return self[tuple(slice(count if axis == longest else 1) for axis in range(len(self.shape)))].ravel()
 
     def whole(self) -> np.ndarray:
         return self[()]
@@ -74,6 +90,7 @@ def refuse_oversized(
 
 
 def existing_file(path: Path) -> Path:
+    """Return `path`, or say why it is not a file with something in it."""
     if not path.is_file():
         raise InputError(f"{path} is {'a folder, not a file' if path.is_dir() else 'not there'}; check the path.")
     if not path.stat().st_size:
@@ -91,7 +108,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
             raise InputError(f"{path} is damaged, or needs more memory than is free; check it, or split it.") from error
-        cause = (str(error).splitlines() or [type(error).__name__])[0][:160].rstrip(".")
+        cause = (str(error).splitlines() or [type(error).__name__])[0][:_LONGEST_CAUSE].rstrip(".")
         raise InputError(
             f"{path} is damaged, cut off or not {kind} ({cause}); check its type, or copy it again."
         ) from error

@@ -58,7 +58,7 @@ def find_layout(path: Path, head: list[str], tail: list[str]) -> Layout:
     layout = Layout(_separator(path, head, rows))
     patterns = collections.Counter(filter(None, map(layout.numeric, rows)))
     if not patterns:
-        raise InputError(f"{path} has no columns of plain numbers; save it as CSV in UTF-8, with no units in cells.")
+        raise InputError(f"{path} has no columns of plain numbers; save it as CSV, with no units in cells.")
     # Settings with units may stand beside the first rows, but a whole column of such cells holds data.
     for cells in zip(*map(layout.cells, rows[:-1] or rows), strict=False):
         odd = [cell for cell in cells if not NUMBER.fullmatch(cell)]

@@ -1,5 +1,6 @@
 """A text file's lines, a block at a time."""
 
+import codecs
 import collections
 import itertools
 import re
@@ -13,7 +14,6 @@ from drsn_jax.errors import InputError
 
 _BLOCK_CHARACTERS = 2**16
 _LONGEST_LINE = 2**24
-_MOST_UNDECODABLE = 0.1  # The share of accented letters in a legacy encoding.
 _LINE = re.compile(r".*\n|.+")
 _CONTENT = re.compile(r'[^\s,;|"]|^""$', re.MULTILINE)  # In a lone column, that is how pandas writes NaN.
 
@@ -35,22 +35,13 @@ class Block(NamedTuple):
         return [Line(number, text) for number, text in numbered if _CONTENT.search(text)]
 
 
-def decoded(content: bytes) -> str:
-    return webencodings.decode(content, "utf-8")[0]
-
-
-def starts_as_text(head: bytes) -> bool:
-    """True if the first bytes of a file are words or lines, with no control characters."""
-    text = decoded(head)
-    is_decodable = text.count("\N{REPLACEMENT CHARACTER}") < _MOST_UNDECODABLE * len(text)
-    return is_decodable and bool(re.search("[ \n]", text)) and "".join(text.split()).isprintable()
-
-
 def blocks_of(path: Path, wanted: range = range(1, 2**63)) -> Iterator[Block]:
-    """Those with something in them, cut down to the `wanted` line numbers."""
+    """The blocks that are not empty, cut down to the `wanted` line numbers."""
     number = 1
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        while text := file.read(_BLOCK_CHARACTERS):
+    with path.open("rb") as start:
+        _, encoding = webencodings.decode(start.read(len(codecs.BOM_UTF8)), "utf-8")
+    with path.open(encoding=encoding.name, errors="replace") as file:
+        while text := file.read(_BLOCK_CHARACTERS).lstrip("\N{BYTE ORDER MARK}"):
             text += (rest := file.readline(_LONGEST_LINE))
             following = number + text.count("\n")
             if len(rest) == _LONGEST_LINE:

@@ -1,4 +1,4 @@
-"""A sample rate from what files say about time: a column of times, or a setting with its unit."""
+"""Units of time and frequency, and the sample rate of a column of times."""
 
 import re
 
@@ -8,15 +8,15 @@ from drsn_jax.errors import InputError
 from drsn_jax.io.rows import first_non_finite
 
 _SMALL = {"": 1.0, "m": 1e-3, "milli": 1e-3, "u": 1e-6, "micro": 1e-6, "n": 1e-9, "nano": 1e-9, "p": 1e-12}
-SECONDS = {prefix + unit: size for prefix, size in _SMALL.items() for unit in ("s", "sec", "secs", "second", "seconds")}
-_LARGE = {"k": 1e3, "m": 1e6, "g": 1e9}
-_HERTZ = {prefix + unit: size for prefix, size in _LARGE.items() for unit in ("hz", "s", "sa", "sps")}
+_LARGE = {"": 1.0, "k": 1e3, "kilo": 1e3, "m": 1e6, "mega": 1e6, "g": 1e9, "giga": 1e9}
+_SECOND = ("s", "sec", "secs", "second", "seconds", "seconde", "secondes", "sekunde", "sekunden")
+_PER_SECOND = ("", "hz", "hertz", "s", "sa", "sps", "samp", "sample", "samples", "pts")
+SECONDS = {prefix + unit: size for prefix, size in _SMALL.items() for unit in _SECOND}
+DURATIONS = SECONDS | {"min": 60.0, "minute": 60.0, "minutes": 60.0, "h": 3600.0, "hour": 3600.0, "hours": 3600.0}
+HERTZ = {prefix + unit: size for prefix, size in _LARGE.items() for unit in _PER_SECOND}
 
-_RATE_SETTING = re.compile(r"sampl\w* ?(rate|freq\w*)|^fs\b")
-_STEP_SETTING = re.compile(
-    r"increment|(sampl\w*|time) ?(interval|period|step)|delta ?[tx]\b|^(dt|[xt] ?inc|x ?delta|hresolution)\b"
-)
-_VALUE = re.compile(r"\D*?(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?) ?(\D*)")
+_MOST_BEND = 0.02  # How far rounded times may lie from a straight line, as a share of their span.
+_FEWEST_TIMES = 4
 
 
 def words_of(text: str) -> list[str]:
@@ -25,8 +25,13 @@ def words_of(text: str) -> list[str]:
     return re.findall(r"[a-z]+|\d+", spaced.lower().replace("in-phase", "inphase"))
 
 
-def seconds_in(words: list[str]) -> float:
-    return next((SECONDS[word] for word in words if word in SECONDS), 1.0)
+def size_of_unit(text: str, units: dict[str, float]) -> float | None:
+    """The size of the unit in `text`, or 1 if it has none. None if its brackets hold some other unit."""
+    bracketed = " ".join(re.findall(r"[(\[]([^)\]]*)", text))
+    stated = words_of(re.sub(r"(/| per )s(ec(ond)?)?\b", "", bracketed))
+    if stated:
+        return units.get(stated[0]) if not re.search(r"/(?!s)", bracketed) else None
+    return next((units[word] for word in words_of(text) if word in units), 1.0)
 
 
 def counts_rows(values: np.ndarray) -> bool:
@@ -35,14 +40,14 @@ def counts_rows(values: np.ndarray) -> bool:
 
 def looks_like_time(values: np.ndarray) -> bool:
     """Whether the values rise along a straight line, give or take rounding."""
-    if len(values) < 4 or np.iscomplexobj(values) or not values[-1] > values[0]:
+    if len(values) < _FEWEST_TIMES or np.iscomplexobj(values) or not values[-1] > values[0]:
         return False
     line = np.linspace(values[0], values[-1], len(values))
-    return bool((np.diff(values) >= 0).all() and np.abs(values - line).max() < 0.02 * (values[-1] - values[0]))
+    return bool((np.diff(values) >= 0).all() and np.abs(values - line).max() < _MOST_BEND * np.ptp(line))
 
 
 def rate_from_times(seconds: np.ndarray, where: str) -> float:
-    """From the whole span, because single steps are rounded."""
+    """The rate of evenly spaced times, taken from their whole span, because single steps are rounded."""
     if (position := first_non_finite(seconds)) is not None:
         raise InputError(f"The time of sample {position[0]} of {where} is {seconds[position]}; repair it.")
     seconds = seconds.astype(float)
@@ -50,29 +55,10 @@ def rate_from_times(seconds: np.ndarray, where: str) -> float:
     if (uneven := ~(np.abs(np.diff(seconds) - step) < step / 2)).any():
         raise InputError(
             f"The times of {where} are not evenly spaced after sample {uneven.argmax()}; "
-            "if only rounding made them so, pass --sample-rate."
+            "if only rounding made them so, pass `sample_rate_hz`."
         )
     return rate_from_step(step)
 
 
 def rate_from_step(seconds: float) -> float:
     return float(f"{1 / float(seconds):.7g}") if seconds else np.inf
-
-
-def stated_rate(header: list[list[str]]) -> float | None:
-    """A setting's value stands in its own cell, in the next ones, or in the one below."""
-    for row, below in zip(header, [*header[1:], []], strict=False):
-        for index, cell in enumerate(row):
-            name = cell.lower().replace("_", " ").lstrip("#% ")
-            if not (setting := _RATE_SETTING.search(name) or _STEP_SETTING.search(name)):
-                continue
-            rest = [name[setting.end() :], *row[index + 1 : index + 3]]
-            if re.search(r"(?<![\d.])[1-9]\d{0,2},\d{3}(?!\d)", ",".join(rest)):
-                return None  # 48,000 is 48 in half the world.
-            for text in (rest[0], " ".join(rest[1:]), *rest[1:2], *below[index : index + 1]):
-                if (found := _VALUE.fullmatch(text.lower())) and (value := float(found[1].replace(",", "."))):
-                    units = words_of(f"{found[2]} {name}")
-                    if setting.re is _STEP_SETTING:
-                        return rate_from_step(value * seconds_in(units))
-                    return value * next((_HERTZ[unit] for unit in units if unit in _HERTZ), 1)
-    return None

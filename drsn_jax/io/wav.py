@@ -1,10 +1,12 @@
-"""WAV, RF64 and Wave64. libsndfile reads the format; the chunks are walked here, because recorders bend their rules."""
+"""WAV, RF64 and Wave64. The chunks are walked here, because libsndfile refuses or misreads what recorders leave."""
 
+import dataclasses
 import io
 import logging
+import math
 import re
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -17,10 +19,15 @@ from drsn_jax.io.stored import reading
 # SpectraVue, HDSDR and SDR# start their `auxi` chunk with two Windows times and the tuned frequency.
 AUXI = struct.Struct("<32sI")
 
-# By libsndfile's subtype. It decodes those of type void.
-_NUMBERS = {"PCM_U8": "u1", "PCM_16": "<i2", "PCM_32": "<i4", "FLOAT": "<f4", "DOUBLE": "<f8"}
-_NUMBERS |= {"PCM_24": "V3", "ULAW": "V1", "ALAW": "V1"}
-_FORMAT = struct.Struct("<8xIH")  # Bytes a second and bytes a frame, in the `fmt ` chunk.
+# By the format's tag and the bytes of a number: libsndfile's name for it, and its type. libsndfile decodes the void.
+_PCM, _FLOAT, _A_LAW, _MU_LAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
+_SUBTYPES = {
+    **{(_PCM, 1): ("PCM_U8", "u1"), (_PCM, 2): ("PCM_16", "<i2"), (_PCM, 3): ("PCM_24", "V3")},
+    **{(_PCM, 4): ("PCM_32", "<i4"), (_FLOAT, 4): ("FLOAT", "<f4"), (_FLOAT, 8): ("DOUBLE", "<f8")},
+    **{(_A_LAW, 1): ("ALAW", "V1"), (_MU_LAW, 1): ("ULAW", "V1")},
+}
+# The tag, channels, rate, bytes a second, bytes a frame and bits a number; then the true tag of an extensible format.
+_FORMAT = struct.Struct("<HHIIHH8xH")
 _SIZES_64 = struct.Struct("<QQ")  # Of the file and of its samples, in RF64's `ds64` chunk.
 _RIFF_HEADER_BYTES, _CHUNK_HEADER_BYTES = 12, 8
 _CHUNK = re.compile(rb"(\x00?)([A-Za-z_][\w ]{3})(.{4})", re.DOTALL)  # A chunk of odd size should be padded.
@@ -42,36 +49,63 @@ class _Chunk(NamedTuple):
 
 
 def read_wav(path: Path, hints: Hints) -> Recording:
+    file_bytes = path.stat().st_size
+    with reading(path, "a WAV file"), path.open("rb") as file:
+        chunks, stated_bytes = _chunks(file, file_bytes)
+        notes = tuple((each.name, _content(file, each)) for each in chunks if _is_note(each, file_bytes))
+        recording, fault = _plain_samples(path, file, chunks, stated_bytes) or _through_libsndfile(path)
+    if fault and recording.length:
+        logging.getLogger("drsn_jax").warning("%s %s; %s samples are read.", path, fault, f"{recording.length:,}")
+    centre = next((AUXI.unpack_from(content)[1] for name, content in notes if is_tuning(name, content)), 0)
+    return dataclasses.replace(
+        recording, centre_frequency_hz=float(centre) or None, may_be_iq=recording.channels == 2, wav_chunks=notes
+    )
+
+
+def _plain_samples(
+    path: Path, file: IO[bytes], chunks: Sequence[_Chunk], stated_bytes: int
+) -> tuple[Recording, str | None] | None:
+    """The samples of a RIFF or RF64 file and what is wrong with it, unless they are compressed."""
+    by_name = {chunk.name: chunk for chunk in reversed(chunks)}
+    if not by_name.keys() >= {b"fmt ", b"data"}:
+        return None
+    form = _content(file, by_name[b"fmt "]).ljust(_FORMAT.size, b"\0")
+    tag, channels, rate, second_bytes, frame_bytes, bits, true_tag = _FORMAT.unpack_from(form)
+    kind = _SUBTYPES.get((true_tag if tag == _EXTENSIBLE else tag, math.ceil(bits / 8)))
+    if not (kind and channels) or (bits, frame_bytes) == (24, 4 * channels):  # Only the samples show how those lie.
+        return None
+    runs, fault = _sample_runs(file, chunks, stated_bytes, path.stat().st_size)
+    samples = InterleavedFile(path, Encoding(np.dtype(kind[1]), is_complex=False, channels=channels), runs)
+    if (second_bytes, frame_bytes) != (rate * samples.encoding.frame_bytes, samples.encoding.frame_bytes):
+        fault = fault or "has a header that contradicts itself about the rate or the size of a sample"
+    recording = samples.recording(path, f"WAV {kind[0]}", sample_rate_hz=float(rate) or None)
+    if samples.encoding.number.kind != "V":
+        return recording, fault
+    layout = {"format": "RAW", "subtype": kind[0], "endian": "LITTLE", "channels": channels, "samplerate": 1}
+
+    def fetch(start: int, stop: int) -> np.ndarray:
+        return _decoded(path, io.BytesIO(samples.frames(start, stop).data), **layout)
+
+    return dataclasses.replace(recording, fetch=fetch), fault
+
+
+def _through_libsndfile(path: Path) -> tuple[Recording, str | None]:
     import soundfile
 
-    with reading(path, "a WAV file"), path.open("rb") as file:
-        info, (chunks, stated_bytes) = soundfile.info(path), _chunks(file, path.stat().st_size)
-        notes = [(each.name, _content(file, each)) for each in chunks if _is_note(each, path.stat().st_size)]
-        if info.subtype in _NUMBERS and any(chunk.name == b"data" for chunk in chunks):
-            runs, fault = _sample_runs(file, chunks, stated_bytes, path.stat().st_size)
-            samples = InterleavedFile(path, Encoding(np.dtype(_NUMBERS[info.subtype]), False, info.channels), runs)
-            fetch, length = _decoder(samples, info), samples.length
-            stated = next(_FORMAT.unpack_from(_content(file, each)) for each in chunks if each.name == b"fmt ")
-            if stated != (info.samplerate * samples.encoding.frame_bytes, samples.encoding.frame_bytes):
-                fault = fault or "has a header that contradicts itself about the rate or the size of a sample"
-        else:
-            fetch, length = _libsndfile_reader(path), info.frames
-            fault = "is cut off, or its header contradicts itself" if "should be" in info.extra_info else None
-    if fault:
-        logging.getLogger("drsn_jax").warning("%s %s; %s samples are read.", path, fault, f"{length:,}")
-    centres = [AUXI.unpack_from(content)[1] for name, content in notes if is_tuning(name, content)]
-    return Recording(
-        str(path),
-        f"{info.format}, {info.subtype_info.lower()}",
-        fetch,
-        info.channels,
-        length,
-        is_complex=False,
-        sample_rate_hz=hints.sample_rate_hz or float(info.samplerate),
-        centre_frequency_hz=float(centres[0]) if centres and centres[0] else None,
-        may_be_iq=info.channels == 2,
-        wav_chunks=tuple(notes),
-    )
+    def fetch(start: int, stop: int) -> np.ndarray:
+        return _decoded(path, path, start=start, stop=stop)
+
+    info = soundfile.info(path)
+    kind, rate = f"{info.format} {info.subtype}", float(info.samplerate)
+    fault = "is cut off, or its header contradicts itself" if "should be" in info.extra_info else None
+    return Recording(str(path), kind, fetch, info.channels, info.frames, False, rate), fault
+
+
+def _decoded(path: Path, source: Path | io.BytesIO, **options: Any) -> np.ndarray:
+    import soundfile
+
+    with reading(path, "a WAV file"):
+        return soundfile.read(source, dtype="float32", always_2d=True, **options)[0].T
 
 
 def is_tuning(name: bytes, content: bytes) -> bool:
@@ -137,25 +171,3 @@ def _content(file: IO[bytes], chunk: _Chunk) -> bytes:
 
 def _number(content: bytes) -> int:
     return int.from_bytes(content, "little")
-
-
-def _decoder(samples: InterleavedFile, info: Any) -> Callable[[int, int], np.ndarray]:
-    import soundfile
-
-    layout = {"samplerate": info.samplerate, "channels": info.channels, "subtype": info.subtype, "endian": "LITTLE"}
-
-    def through_libsndfile(start: int, stop: int) -> np.ndarray:
-        frames = io.BytesIO(samples.frames(start, stop).data)
-        return soundfile.read(frames, format="RAW", dtype="float32", always_2d=True, **layout)[0].T
-
-    return through_libsndfile if samples.encoding.number.kind == "V" else samples
-
-
-def _libsndfile_reader(path: Path) -> Callable[[int, int], np.ndarray]:
-    import soundfile
-
-    def fetch(start: int, stop: int) -> np.ndarray:
-        with reading(path, "a WAV file"):
-            return soundfile.read(path, start=start, stop=stop, dtype="float32", always_2d=True)[0].T
-
-    return fetch

@@ -91,13 +91,13 @@ def _csv(path: Path, recording: Recording) -> None:
     # Times that start from a clock's reading need all of a double's digits.
     formats = ["%.17g" if abs(first_time) > recording.length / (rate or 1) else "%.14g"] + ["%.9g"] * len(names)
     with written_whole(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        if recording.centre_frequency_hz is not None:
+        if recording.centre_frequency_hz and recording.is_complex:
             file.write(f"# Centre frequency (Hz),{recording.centre_frequency_hz:.14g}\n")
         csv.writer(file, lineterminator="\n").writerow(["time (s)" if rate else "index", *names])
         for start, stop in recording.block_spans():
             times = first_time + np.arange(start, stop) / (rate or 1)
             np.savetxt(file, np.column_stack([times, _columns(recording.read(start, stop))]), formats, ",")
-    _say_what_is_left_out(path, recording, has_rate=True, has_centre=True)
+    _say_what_is_left_out(path, recording, has_rate=True, has_centre=recording.is_complex)
 
 
 def _wav(path: Path, recording: Recording) -> None:

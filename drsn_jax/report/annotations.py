@@ -27,6 +27,7 @@ def _annotation(signal: NamedSignal, recording: Recording) -> Metadata:
         band = signal.centre_cycles - signal.bandwidth_cycles / 2, signal.centre_cycles + signal.bandwidth_cycles / 2
     remarks = [f"confidence {signal.confidence:.3f}"]
     remarks += [] if signal.snr_db is None else [f"SNR {signal.snr_db:.1f} dB"]
+    remarks += [] if signal.emitter is None else [f"emitter {signal.emitter}"]
     remarks += [f"channel {signal.channel}"] * (recording.channels > 1)
     measured = {
         f"{NAMESPACE}:{name}": value

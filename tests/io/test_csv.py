@@ -92,7 +92,7 @@ def test_every_way_of_saving_gives_the_same(
     ],
 )
 def test_what_columns_mean(tmp_path, text, samples, rate):
-    recording = read(tmp_path, text)
+    recording = read(tmp_path, text, iq=None if np.iscomplexobj(samples) else False)
     assert (recording.samples.tolist(), recording.sample_rate_hz) == (samples, rate)
 
 
@@ -110,6 +110,16 @@ def test_what_columns_mean(tmp_path, text, samples, rate):
         ("Sample Interval,2,ns\nA,B", 5e8),
         ("Time interval:,0.002uS\nA,B", 5e8),
         ("XInc,1e-9\nA,B", 1e9),
+        ("Sampling Rate,500 MSamples/s\nA,B", 5e8),
+        ("Sampling Rate,500,kSamples/sec\nA,B", 5e5),
+        ("Sampling rate (MSa/s),2\nA,B", 2e6),
+        ("SampleRateMHz,2\nA,B", 2e6),
+        ("Sample rate = 2.5 gigasamples per second\nA,B", 2.5e9),
+        ("Sample rate,2.4M\nA,B", 2.4e6),
+        ("Sample rate,8000 Hz (nominal)\nA,B", 8e3),
+        ("Sample rate,8000,Channels,2\nA,B", 8e3),
+        ("Sample period,.5 milliseconds\nA,B", 2e3),
+        ("Time (min),V", pytest.approx(1 / 30)),
         ("Sample rate: 48,000 Hz\nA,B", None),
         ('Sample rate,"250,000"\nA,B', None),
     ],
@@ -148,6 +158,11 @@ def test_units_of_times_and_rates(tmp_path, header, rate):
         ("0,1\n5,-2\n3,4\n", "number the columns or be a row"),
         pytest.param(("0.5," * 19 + "1\n") * 4 + "0.5,0.5", "Line 5", id="a channel cut short"),
         pytest.param("a,b\n\n" + "0.5,1.5\n" * 20_000 + "0.5,\n" + "0.5,1.5\n" * 50, "Line 20003 ", id="far down"),
+        ("Sampling Rate,500 MBlips/s\na,b\n0.5,1\n0.25,2\n", "unknown unit, '500 MBlips/s'"),
+        ("Sampling Rate,500,samples/min\na,b\n0.5,1\n0.25,2\n", "unknown unit"),
+        ("Sample interval [ticks],5\na,b\n0.5,1\n0.25,2\n", "unknown unit"),
+        ("Time (ticks),a\n0,0.5\n2,0.25\n4,0.5\n", "unknown unit"),
+        ("Sample rate,-8000\na,b\n0.5,1\n0.25,2\n", "cannot be -8000"),
         ("a,b\n1 V,2 V\n", "plain numbers"),
         ("t,a,b\n0,1 V,2\n1,3 V,2\n2,1 V,3\n", "move the units"),
     ],
@@ -155,3 +170,60 @@ def test_units_of_times_and_rates(tmp_path, header, rate):
 def test_ambiguity_and_damage_are_named(tmp_path, text, cause):
     with pytest.raises(drsn.InputError, match=cause):
         read(tmp_path, text).samples  # noqa: B018
+
+
+def test_a_given_rate_replaces_one_in_an_unknown_unit(tmp_path):
+    assert read(tmp_path, "Sampling Rate,5 blips\na,b\n0.5,1\n0.25,2\n", sample_rate_hz=8).sample_rate_hz == 8
+
+
+@pytest.mark.parametrize("header", ["", "0,1\n", "Var1,Var2\n", "A capture\n"])
+@pytest.mark.parametrize("second", [np.sin, np.cos], ids=["quadrature", "copy"])
+def test_two_unnamed_columns_are_read_as_an_array_is(tmp_path, header, second):
+    pairs = np.column_stack([np.cos(-np.arange(0.5, 99)), second(-np.arange(0.5, 99))])
+    np.save(tmp_path / "a.npy", pairs)
+    recording = read(tmp_path, header + "".join(f"{i},{q}\n" for i, q in pairs))
+    np.testing.assert_array_equal(recording.samples, drsn.read_recording(tmp_path / "a.npy").samples)
+    assert recording.is_complex == (second is np.sin)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-8"])
+def test_text_with_a_byte_order_mark(tmp_path, encoding):
+    (tmp_path / "a.txt").write_bytes("\ufeffTime (\u00b5s)\tI\tQ\r\n0\t1\t2\r\n0,5\t3\t-4\r\n".encode(encoding))
+    recording = drsn.read_recording(tmp_path / "a.txt")
+    assert (recording.samples.tolist(), recording.sample_rate_hz) == ([[1 + 2j, 3 - 4j]], 2e6)
+
+
+KEYSIGHT = """InputZoom;TRUE
+InputCenter;915000000.000000000
+InputRange;2.000000000
+XStart;0.000000000
+XDelta;3.125E-08
+XDomain;2
+XUnit;Sec
+FreqValidMin;910000000.000000000
+TimeString;Sat Sep 12 10:32:05 2026
+Y
+"""
+ROHDE_SCHWARZ = """saved by Rohde & Schwarz MOSAIK DataImportExport;
+DataImportExport_MandatoryData;
+DateTime;2026-08-05T10:59:55
+Format;complex
+NumberOfChannels;1
+Ch1_ChannelName;IQ Analyzer
+Ch1_Samples;12
+Ch1_Clock[Hz];3.2000000E+007
+Ch1_CenterFrequency[Hz];9.1500000E+008
+DataImportExport_OptionalData;
+Ch1_AttenuMech[dB];10
+DataImportExport_EndHeaderSection;
+IQ Analyzer_I;IQ Analyzer_Q
+"""
+
+
+@pytest.mark.parametrize("header", [KEYSIGHT, KEYSIGHT.replace("\nY\n", "\nY; \n"), ROHDE_SCHWARZ], ids=len)
+@pytest.mark.parametrize(("separator", "point"), [(",", "."), ("\t", "."), (";", "."), (";", ",")])
+def test_signal_analysers_give_iq_with_its_rate_and_centre(tmp_path, header, separator, point):
+    text = header + "".join(f"{i:.7E};{q:.7E}\n" for i, q in VALUES.T)
+    recording = read(tmp_path, text.replace(".", point).replace(";", separator))
+    np.testing.assert_allclose(recording.samples, [VALUES[0] + 1j * VALUES[1]], rtol=1e-6)
+    assert (recording.sample_rate_hz, recording.centre_frequency_hz) == (32e6, 915e6)

@@ -35,14 +35,16 @@ def test_public_recordings_read_as_expected(shared):
             shared / "recordings" / name, sample_type="cu8" if name.endswith(".bin") else None
         )
         samples, first = recording.samples, np.array(expected["first_samples"])
+        first[:, expected.get("missing_samples", [])] = 0
         assert samples.shape == (expected["channels"], expected["sample_count"]), name
         assert np.iscomplexobj(samples) == (expected["kind"] == "complex"), name
         assert recording.sample_rate_hz == pytest.approx(expected["sample_rate_hz"]), name
         np.testing.assert_allclose(
             samples[:, :4], first @ [1, 1j] if first.ndim == 3 else first, 1e-6, 1e-7, err_msg=name
         )
-        rms = np.sqrt(np.mean(np.abs(samples.astype(complex)) ** 2, axis=1))
-        np.testing.assert_allclose(rms, expected["rms"], 1e-6, err_msg=name)
+        present = np.delete(samples, expected.get("missing_samples", []), axis=1).astype(complex)
+        rms = np.sqrt(np.mean(np.abs(present) ** 2, axis=1))
+        np.testing.assert_allclose(rms, expected.get("rms_without_missing", expected["rms"]), 1e-6, err_msg=name)
         np.testing.assert_array_equal(drsn.select(recording, start=2, length=3).samples, samples[:, 2:5])
 
 
@@ -222,6 +224,12 @@ def test_a_band_keeps_its_tone_and_drops_the_rest():
         ("a.cf32", b"123", "no samples"),
         ("a.cs16", b"RIFF....WAVE", r"rename it to end in \.wav"),
         ("a.cf32", np.array([0, 0, 0, 0, 0, np.nan], "<f4").tobytes(), "sample 2 of channel 0"),
+        ("a.cu8", b"<!DOCTYPE html>\n<html><title>Not found</title></html>", "like text"),
+        ("a.cs16", "<html>\n<p>Caf\u00e9 not found</p></html>".encode("latin-1"), "like text"),
+        ("a.cs8", "<html>\r\n<p>Not found</p></html>".encode("utf-16"), "like text"),
+        ("a.cf32", b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n", "like text"),
+        ("a.sdriq", bytes(range(64)), "not SDRangel's"),
+        ("a.sigmf-collection", b"{}", "only lists recordings"),
         ("a.sigmf.gz", b"\x1f\x8b\x08\x00....", "compressed file; unpack it"),
         ("a.pkl", pickle.dumps([1]), "pickle"),
         ("a.npy", pickle.dumps([1]), "not a .npy"),
