@@ -2,11 +2,12 @@
 
 import ast
 import difflib
+import fnmatch
 import json
 import math
 import os
 import runpy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,13 @@ from drsn_jax.training.optimizer import OptimizerSettings
 # A wheel holds the configs inside the package, and a checkout holds them beside it.
 _PACKAGE = Path(__file__).parent
 CONFIG_FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+# What a run that began before these keys existed did.
+EARLIER_BEHAVIOUR = {"keep_unknown": False, "files.split": "random", "files.add_noise": False}
+NOISE_KEYS = ("noise", "data.snr_db", "data.train_snr_db")
+
+_GENERATOR_KEYS = ("signals.*", "data.*_per_cell", "data.fresh", "data.favoured")
+_TRAINING_KEYS = ("epochs", "batch_size", "precision", "keep", "calibrate", "data.pieces", "optimizer.*")
 
 
 def base_config(
@@ -48,6 +56,8 @@ def base_config(
         "preparation": group(PREPARATIONS, preparation, "preparation"),
         "optimizer": specs.settings_of(OptimizerSettings),
         "start_from": "",
+        "add": False,
+        "keep_unknown": True,
         "files": specs.settings_of(FileSettings),
         "fingerprint": "",
         "data": {
@@ -79,6 +89,7 @@ def load_config(name: str | os.PathLike[str], overrides: Mapping[str, Any] | Non
     `overrides` maps dotted keys, such as `optimizer.l2`, to values or to their text.
     """
     path, variant = split_config_name(name)
+    overrides = overrides or {}
     if path.suffix != ".py":
         path = look_up({file.stem: file for file in sorted(CONFIG_FOLDER.glob("*.py"))}, str(path), "config")
     if not path.is_file():
@@ -92,7 +103,13 @@ def load_config(name: str | os.PathLike[str], overrides: Mapping[str, Any] | Non
         raise InputError(f"{path} did not give a config from get_config({variant}): {error!r}") from error
     if not isinstance(config, ConfigDict):
         raise InputError(f"get_config in {path} must return the config that base_config gave it.")
-    return with_overrides(config, overrides or {})
+    config = with_overrides(config, overrides)
+    return without_unused(config, keep=overrides) if is_shipped(name) else config
+
+
+def is_shipped(name: str | os.PathLike[str]) -> bool:
+    path, _ = split_config_name(name)
+    return path.suffix != ".py" or path.resolve().parent == CONFIG_FOLDER.resolve()
 
 
 def split_config_name(name: str | os.PathLike[str]) -> tuple[Path, str]:
@@ -114,12 +131,69 @@ def with_overrides(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDi
 
 
 def flat_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Dotted keys and JSON values. A key that is newer than `settings` has its default, which changes nothing."""
+    """Dotted keys and JSON values. A key that is newer than `settings` has the value that changes nothing."""
+    return _defaults(settings) | EARLIER_BEHAVIOUR | flattened(settings)
+
+
+def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(flax.traverse_util.flatten_dict(settings, sep=".")))
+
+
+def unused_keys(config: ConfigDict) -> dict[str, str]:
+    """Each key that a run of `config` would not read, with the reason. A new key that only some runs read goes here."""
+    has_files, unit = bool(config.files.path), config.network.get("unit")
+    rules = [
+        (True, ["fingerprint"], "it is computed from the data"),
+        (not has_files, ["files.*", "add", "keep_unknown"], "there is no `data`"),
+        (not config.start_from, ["add", "keep_unknown"], "there is no `start_from`"),
+        (has_files, _GENERATOR_KEYS, "`data` replaces the generated signals"),
+        (has_files and not config.files.add_noise, NOISE_KEYS, "files.add_noise is false"),
+        (config.start_from, ["network.initialiser", "network.sweep"], "the weights come from `start_from`"),
+        (config.optimizer.schedule == "cosine", ["optimizer.drop_*"], "the schedule is cosine"),
+        (unit in ("resnet", "resnet_relu", "convnet"), ["network.shared_threshold"], f"{unit} has no threshold"),
+        (unit == "convnet", ["network.shortcut"], "convnet has no shortcut"),
+        (
+            config.add and config.start_from,
+            [*_TRAINING_KEYS, *NOISE_KEYS, "files.add_noise", "keep_unknown", "network.*", "preparation.*"],
+            "`add` keeps the network as it is, and solves for the new classes' weights",
+        ),
+    ]
+    keys = flattened(config.to_dict())
+    return {
+        key: reason
+        for applies, patterns, reason in rules
+        if applies
+        for pattern in patterns
+        for key in fnmatch.filter(keys, pattern)
+    }
+
+
+def stray_settings(config: ConfigDict, named: Collection[str] = ()) -> dict[str, str]:
+    """The unused keys that somebody set: those `named`, and those that differ from their defaults."""
+    settings, defaults = flattened(config.to_dict()), _defaults(config.to_dict())
+    not_by_hand = ("fingerprint", *(("network.", "preparation.") if config.start_from else ()))
+    return {
+        key: reason
+        for key, reason in unused_keys(config).items()
+        if key in named or (settings[key] != defaults.get(key) and not key.startswith(not_by_hand))
+    }
+
+
+def refuse_stray_settings(config: ConfigDict, named: Collection[str] = ()) -> None:
+    for key, reason in stray_settings(config, named).items():
+        raise InputError(f"`config.{key}` does nothing here, because {reason}; leave it at its default.")
+
+
+def without_unused(config: ConfigDict, keep: Collection[str] = ()) -> ConfigDict:
+    """A shipped config, less what the user's changes to it have left with no use. The user's own keys are kept."""
+    defaults = _defaults(config.to_dict())
+    stray = stray_settings(config).keys() - set(keep)
+    return with_overrides(config, {key: value for key, value in defaults.items() if key in stray})
+
+
+def _defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
     names = {group: settings[group]["name"] for group in ("network", "signals", "preparation")}
-    defaults, given = (
-        flax.traverse_util.flatten_dict(tree, sep=".") for tree in (base_config(**names).to_dict(), settings)
-    )
-    return json.loads(json.dumps(defaults | given))
+    return flattened(base_config(**names).to_dict())
 
 
 def _converted(key: str, value: Any, current: Any) -> Any:

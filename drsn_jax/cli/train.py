@@ -4,12 +4,16 @@ import argparse
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from drsn_jax._runtime.startup import join_hosts, start_jax, suit_threads_to
 from drsn_jax._runtime.threads import core_count
 from drsn_jax.cli import options as shared
 from drsn_jax.cli.reading import hertz
 from drsn_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
 
 # Flags that stand for keys of `config.files`.
 _FILE_FLAGS = {
@@ -47,36 +51,44 @@ def run(options: argparse.Namespace) -> None:
     if options.coordinator or options.processes or options.process_id is not None:
         join_hosts(options.coordinator, options.processes, options.process_id)
     from drsn_jax.config import with_overrides
-    from drsn_jax.experiment.resolve import resolve_config
+    from drsn_jax.experiment.resolve import resolve_config, with_noise_if_named
     from drsn_jax.experiment.runner import train_together
-    from drsn_jax.report.tables import Table, accuracy_table, percent
-    from drsn_jax.report.terminal import print_table
+    from drsn_jax.report.tables import accuracy_table, runs_table, score_sentence
+    from drsn_jax.report.terminal import print_table, printable
     from drsn_jax.training.hosts import is_writer
 
     given = {f"files.{key}": getattr(options, key) for key, _ in _FILE_FLAGS.values() if getattr(options, key)}
     if given and not options.data:
         raise InputError("Flags that describe files need --data; give it, or leave them out.")
-    if options.data and (options.noises or "noise" in options.overrides):
-        raise InputError("No noise is added to --data, so leave out --noises and --config.noise.")
-    config, default_workdir = resolve_config(
-        options.config, options.data, options.start_from, given | options.overrides
-    )
+    overrides = given | options.overrides
+    if options.noises and "noise" in overrides:
+        raise InputError("--noises replaces --config.noise; give one of them.")
+    named = [*overrides, *(["noise"] if options.noises else [])]
+    config, default_workdir = resolve_config(options.config, options.data, options.start_from, overrides)
     if options.seeds or options.noises:
         root = options.workdir or default_workdir.with_name(f"{default_workdir.name}-together")
+        config = with_noise_if_named(config, named)
         configs = {
-            root / f"{noise}-seed{seed}": with_overrides(config, {"noise": noise, "seed": seed})
+            _subfolder(root, noise, seed, config): with_overrides(config, {"noise": noise, "seed": seed})
             for noise in options.noises or [config.noise]
             for seed in range(config.seed, config.seed + (options.seeds or 1))
         }
         workers = min(core_count(), len(configs) // 4)
         with ProcessPoolExecutor(max(workers, 1), multiprocessing.get_context("spawn")) as pool:
-            folders = train_together(configs, pool=pool if workers > 2 else None)
+            folders = train_together(configs, pool=pool if workers > 2 else None, named=named)
         if is_writer():
-            rows = [[str(folder.path), percent(folder.scores.overall, 2)] for folder in folders]
-            print_table(Table("Each run has its own report.html", ["run", "test accuracy, %"], rows))
+            print_table(runs_table("Each run has its own report.html", {str(run.path): run.scores for run in folders}))
         return
     suit_threads_to(config.network.get("stages", ()))
-    (folder,) = train_together({options.workdir or default_workdir: config})
+    (folder,) = train_together({options.workdir or default_workdir: config}, named=named)
     if is_writer():
         print_table(accuracy_table(folder.scores))
-        print(f"Test accuracy {folder.scores.overall:.2%}. Report: {folder.path / 'report.html'}")
+        print(f"Test accuracy {score_sentence(folder.scores)}. Report: {printable(str(folder.path / 'report.html'))}")
+
+
+def _subfolder(root: Path, noise: str, seed: int, config: "ConfigDict") -> Path:
+    """Named after the noise only if the run has one, or if an earlier version began it under that name."""
+    with_noise = root / f"{noise}-seed{seed}"
+    return (
+        with_noise if not config.files.path or config.files.add_noise or with_noise.exists() else root / f"seed{seed}"
+    )

@@ -15,7 +15,7 @@ from drsn_jax.datasets.dataset import CHUNK_SAMPLES, Dataset, Examples
 from drsn_jax.datasets.labelled import FileSettings, LabelledSignals
 from drsn_jax.datasets.labelled_arrays import read_labelled_arrays
 from drsn_jax.datasets.labelled_recordings import read_labelled_recordings
-from drsn_jax.datasets.splitting import RowNumbers, split_rows
+from drsn_jax.datasets.splitting import RowNumbers, Split, split_rows
 from drsn_jax.dsp.oscillators import phasor
 from drsn_jax.io.rows import Rows
 from drsn_jax.io.sigmf_files import SIGMF_SUFFIXES
@@ -25,23 +25,36 @@ LEAST_STEPS_PER_EPOCH = 20  # A small data set repeats, differently augmented, t
 LARGEST_SHIFT = 1 / 32
 
 _RUNS_PER_CHUNK = 256
+_LONGEST_READ_GAP = 16  # Reading so many unwanted rows costs less than a second read.
+_LONGEST_LISTING = 300
 _log = logging.getLogger("drsn_jax")
+
+
+def holds_recordings(path: Path) -> bool:
+    """If not, it is a file of arrays, whose rows are cut already."""
+    return path.is_dir() or path.suffix.lower() in SIGMF_SUFFIXES
+
+
+def read_and_split(key: PRNGKeyArray, settings: FileSettings, *, whole: bool) -> tuple[LabelledSignals, Split]:
+    """`whole` is for a model that finds each signal in its row. Signals are then not cut up."""
+    path = Path(settings.path)
+    if holds_recordings(path):
+        data = read_labelled_recordings(path, settings, whole=whole)
+    else:
+        data = read_labelled_arrays(path, settings)
+    sample = data.read(0, 1)
+    split = split_rows(numpy_rng(key), data, settings)
+    kind = "complex" if np.iscomplexobj(sample) else "real"
+    _log.info("Read %s: the classes %s.", path, textwrap.shorten(", ".join(data.classes), _LONGEST_LISTING))
+    _log.info("Of its %s rows of %d samples, %d train, %d validate and %d test.", kind, sample.size, *map(len, split))
+    return data, split
 
 
 def dataset_from_files(key: PRNGKeyArray, settings: FileSettings, batch_size: int, *, whole: bool = False) -> Dataset:
     """`whole` is for a model that finds each signal in its row. Signals are then neither cut up nor shifted."""
-    path = Path(settings.path)
-    in_recordings = path.is_dir() or path.suffix.lower() in SIGMF_SUFFIXES
-    data = (
-        read_labelled_recordings(path, settings, whole=whole) if in_recordings else read_labelled_arrays(path, settings)
-    )
+    data, (train_rows, validation_rows, test_rows) = read_and_split(key, settings, whole=whole)
     sample = data.read(0, 1)
-    parts = split_rows(_numpy_rng(key), data, settings.validation_share, settings.test_share)
-    train_rows, validation_rows, test_rows = parts
-    kind = "complex" if np.iscomplexobj(sample) else "real"
-    _log.info("Read %s: the classes %s.", path, textwrap.shorten(", ".join(data.classes), 300))
-    _log.info("Of its %s rows of %d samples, %d train, %d validate and %d test.", kind, sample.size, *map(len, parts))
-    most_rows = max(CHUNK_SAMPLES * 4 // sample.nbytes, batch_size)
+    most_rows = max(CHUNK_SAMPLES * np.float32().nbytes // sample.nbytes, batch_size)
     streams = sample.nbytes * len(data.labels) > MOST_KEPT_BYTES
     take = _streamed(data, most_rows) if streams else _kept(data, most_rows)
     epoch_rows = max(len(train_rows), LEAST_STEPS_PER_EPOCH * batch_size)
@@ -54,7 +67,7 @@ def dataset_from_files(key: PRNGKeyArray, settings: FileSettings, batch_size: in
     def train(key: PRNGKeyArray) -> Iterator[Examples]:
         # A file gives up runs of neighbours far sooner than single rows. Many runs still mix a sorted file well.
         run = max(chunk_rows // _RUNS_PER_CHUNK, 1) if streams else 1
-        rng = _numpy_rng(key)
+        rng = numpy_rng(key)
         runs = np.resize(np.roll(train_rows, rng.integers(run)), (math.ceil(len(train_rows) / run), run))
         for index, rows in enumerate(np.resize(rng.permutation(runs), (chunks, chunk_rows))):
             chunk = examples(np.sort(rows))
@@ -87,7 +100,7 @@ def augmented(key: PRNGKeyArray, signals: Inexact[Array, "row time"], shift: boo
     return shifted * phasor(jax.random.uniform(phase_key, (len(signals), 1))) if jnp.iscomplexobj(signals) else shifted
 
 
-def _numpy_rng(key: PRNGKeyArray) -> np.random.Generator:
+def numpy_rng(key: PRNGKeyArray) -> np.random.Generator:
     return np.random.default_rng(np.asarray(jax.random.key_data(key)))
 
 
@@ -100,7 +113,7 @@ def _kept(data: LabelledSignals, most_rows: int) -> Callable[[RowNumbers], Rows]
 def _streamed(data: LabelledSignals, most_rows: int) -> Callable[[RowNumbers], Rows]:
     def take(rows: RowNumbers) -> Rows:
         """Rows that lie close together are read in one go."""
-        breaks = np.flatnonzero((np.diff(rows) > 16) | (np.diff(rows // most_rows) > 0)) + 1
+        breaks = np.flatnonzero((np.diff(rows) > _LONGEST_READ_GAP) | (np.diff(rows // most_rows) > 0)) + 1
         return np.concatenate([data.read(run[0], run[-1] + 1)[run - run[0]] for run in np.split(rows, breaks)])
 
     return take

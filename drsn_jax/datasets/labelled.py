@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Float, Int
 
-from drsn_jax.errors import InputError
+from drsn_jax.errors import InputError, look_up
 from drsn_jax.io.rows import Rows
 
 MAX_CLASSES = 1000
@@ -34,6 +34,8 @@ class FileSettings:
         sample_type, sample_rate_hz: As in `read_recording`.
         length: Recordings are cut into rows of this many samples.
         validation_share, test_share: Of each class.
+        split: `neighbours` keeps rows that may come from one recording on one side; `random` shuffles them.
+        add_noise: Add the config's `noise` to the rows, at its `data.snr_db`.
         augment: Shift training rows a little in time, and turn complex ones by a random phase.
     """
 
@@ -48,11 +50,14 @@ class FileSettings:
     length: int = 0
     validation_share: float = 0.15
     test_share: float = 0.15
+    split: str = "neighbours"
+    add_noise: bool = False
     augment: bool = True
 
     def __post_init__(self) -> None:
         if self.length < 0:
-            raise InputError(f"A row cannot have {self.length} samples; check --length.")
+            raise InputError(f"A row cannot have {self.length} samples; check `config.files.length`.")
+        look_up(dict.fromkeys(("neighbours", "random")), self.split, "value of files.split")
         if not (min(self.validation_share, self.test_share) > 0 and self.validation_share + self.test_share < 1):
             raise InputError("files.validation_share and files.test_share must be above 0, and add up to less than 1.")
 
@@ -63,12 +68,18 @@ class FileSettings:
     def refuse_unused(self, *names: str, reason: str) -> None:
         for name in names:
             if getattr(self, name):
-                raise InputError(f"--{name.replace('_', '-')} does nothing here, because {reason}; leave it out.")
+                raise InputError(f"`config.files.{name}` does nothing here, because {reason}; leave it out.")
 
 
 @dataclasses.dataclass(frozen=True)
 class LabelledSignals:
-    """`read(start, stop)` gives a range of rows. `groups` is None if every row stands alone."""
+    """Labelled rows, which are read only when they are needed.
+
+    Attributes:
+        read: Gives the rows from its first argument up to its second.
+        groups: Rows that share a key stay on one side of the split. None if every row stands alone.
+        sources: Rows that share a key may have been cut, in order, from one recording. None if `groups` says all.
+    """
 
     read: Callable[[int, int], Rows]
     classes: tuple[str, ...]
@@ -76,3 +87,4 @@ class LabelledSignals:
     snr_db: Float[np.ndarray, " row"]
     groups: np.ndarray | None
     sample_rate_hz: float | None
+    sources: np.ndarray | None = None

@@ -23,11 +23,11 @@ def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
     file = ArrayFile(path)
     if (version := file.number(["drsn_format_version"]) or 0) > FORMAT_VERSION:
         raise InputError(f"{path} has data set format {version:g}, from a newer drsn-jax; upgrade it.")
-    label_name = file.find(LABEL_NAMES, settings.labels, "--labels")
+    label_name = file.find(LABEL_NAMES, settings.labels, "`config.files.labels`")
     if label_name is None:
-        raise file.ambiguous("which array holds the labels", "--labels")
-    snr_name = file.find(SNR_NAMES, settings.snr, "--snr")
-    group_name = file.find(GROUP_NAMES, settings.group, "--group")
+        raise file.ambiguous("which array holds the labels", "`config.files.labels`")
+    snr_name = file.find(SNR_NAMES, settings.snr, "`config.files.snr`")
+    group_name = file.find(GROUP_NAMES, settings.group, "`config.files.group`")
     class_name = file.find(CLASS_NAMES)
     names = settings.classes
     if not names and class_name and class_name != label_name:
@@ -41,14 +41,14 @@ def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
     if len(signals.shape) < 2 or len(labels) not in (signals.shape[0], signals.shape[-1]):
         raise InputError(
             f"{path} has {len(labels)} labels for {signal_name} of shape {list(signals.shape)}; "
-            "give one label for each row, or name other arrays with --variable and --labels."
+            "give one label for each row, or name other arrays with `config.files.variable` and `config.files.labels`."
         )
     row_axis = 0 if signals.shape[0] == len(labels) else len(signals.shape) - 1  # MATLAB users often put rows last.
     is_paired = len(signals.shape) > 2 and signals.dtype.kind != "c" and 2 in np.delete(signals.shape, row_axis)
     refuse_too_large(len(labels), signals.size // len(labels) // (1 + is_paired))
     rate = settings.sample_rate_hz or file.sample_rate_hz(signal_name)
     if rate is not None and not 0 < rate < math.inf:
-        raise InputError(f"{path} cannot have a rate of {rate} Hz; pass --sample-rate.")
+        raise InputError(f"{path} cannot have a rate of {rate} Hz; pass `config.files.sample_rate_hz`.")
 
     def read(start: int, stop: int) -> Rows:
         block = signals[(*[slice(None)] * row_axis, slice(start, stop))]
@@ -61,11 +61,16 @@ def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
         values = as_text(array.whole(), "groups") if array.dtype.hasobject else array.whole().ravel()
         return np.broadcast_to(values, len(labels))
 
+    # Where the label changes, so does the recording. The rows that `drsn generate` writes are all independent.
+    runs_of_one_label = None if group_name or version else np.cumsum(np.diff(labels, prepend=labels[0]) != 0)
     return LabelledSignals(
         read,
         classes,
         labels,
-        snr_db=single_precision(per_row(snr_name, "--snr", "iuf")) if snr_name else np.full(len(labels), np.nan),
-        groups=per_row(group_name, "--group", "iufbSUO") if group_name else None,
+        snr_db=single_precision(per_row(snr_name, "`config.files.snr`", "iuf"))
+        if snr_name
+        else np.full(len(labels), np.nan),
+        groups=per_row(group_name, "`config.files.group`", "iufbSUO") if group_name else None,
         sample_rate_hz=rate,
+        sources=runs_of_one_label,
     )

@@ -4,7 +4,7 @@ import collections
 import functools
 import itertools
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from drsn_jax.datasets.labelled import MAX_ROW_SAMPLES, FileSettings, LabelledSi
 from drsn_jax.datasets.labels import encode_labels
 from drsn_jax.errors import InputError
 from drsn_jax.io.arrays import ARRAY_READERS
-from drsn_jax.io.formats import READERS, read_recording, source_files
+from drsn_jax.io.formats import READERS, is_companion, read_recording, source_files
 from drsn_jax.io.raw import RAW_SUFFIXES
 from drsn_jax.io.recording import MOST_COLUMNS, Annotation, Recording
 from drsn_jax.io.rows import Rows, window_starts, zero_filled
@@ -38,11 +38,11 @@ class _Span(NamedTuple):
 
 
 def data_files(folder: Path) -> list[Path]:
-    """All but hidden files, notes and the data halves of SigMF pairs."""
+    """All but hidden files, notes and files that only accompany a recording."""
 
     def wanted(path: Path) -> bool:
         hidden = any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-        return path.is_file() and not hidden and path.stem.lower() not in _NOTES and path.suffix != ".sigmf-data"
+        return path.is_file() and not hidden and path.stem.lower() not in _NOTES and not is_companion(path)
 
     # Each entry is searched on its own, so that a class's folder may be a link.
     return sorted(path for entry in folder.iterdir() for path in (entry, *entry.rglob("*")) if wanted(path))
@@ -82,6 +82,10 @@ def read_labelled_recordings(path: Path, settings: FileSettings, *, whole: bool 
         raise InputError(
             f"{path} has no labelled signals; give a folder for each class, or SigMF with core:label annotations."
         )
+    if all(file.suffix.lower() in READERS for file in users.values()):
+        settings.refuse_unused("sample_type", reason="every file states its own")
+    if not any(file.suffix.lower() in ARRAY_READERS for file in users.values()):
+        settings.refuse_unused("variable", reason="no file holds named arrays")
     if len(kinds) > 1:
         first, second = (opened(file) for file in itertools.islice(kinds.values(), 2))
         raise InputError(f"The files differ in kind or rate; convert them to one. Read {first}, and {second}.")
@@ -100,9 +104,14 @@ def read_labelled_recordings(path: Path, settings: FileSettings, *, whole: bool 
         return np.stack(signals)
 
     classes, labels = encode_labels(Stored.of(np.array([row.label for row in rows])), settings.classes)
+    groups, files = _numbered(row.source for row in rows), _numbered(row.path for row in rows)
+    return LabelledSignals(read, classes, labels, np.full(len(rows), np.nan), groups, next(iter(kinds))[1], files)
+
+
+def _numbered(keys: Iterable[object]) -> np.ndarray:
+    """Each key's number, in order of first appearance."""
     numbers: dict[object, int] = {}
-    groups = np.array([numbers.setdefault(row.source, len(numbers)) for row in rows])
-    return LabelledSignals(read, classes, labels, np.full(len(rows), np.nan), groups, next(iter(kinds))[1])
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 
 def _labelled_files(path: Path, settings: FileSettings) -> Iterator[tuple[Path, str | None]]:

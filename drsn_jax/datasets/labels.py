@@ -12,6 +12,7 @@ from drsn_jax.io.stored import Stored
 Encoded = tuple[tuple[str, ...], Int[np.ndarray, " row"]]
 
 _ROWS_AT_ONCE = 2**16
+_LABELS, _NAMES = "`config.files.labels`", "`config.files.class_names`"  # As messages name them.
 
 
 def as_text(values: np.ndarray, what: str) -> np.ndarray:
@@ -30,19 +31,17 @@ def encode_labels(stored: Stored, names: Sequence[str] = ()) -> Encoded:
     """The classes keep the order of `names`. Without those, columns keep their order and other labels are sorted."""
     refuse_too_large(max(stored.shape, default=1))
     if "" in names:
-        raise InputError(f"Class {names.index('')} (counting from 0) has an empty name; check --class-names.")
+        raise InputError(f"Class {names.index('')} (counting from 0) has an empty name; check {_NAMES}.")
     if len(stored.shape) == 2 and min(stored.shape) > 1 and stored.dtype.kind in "iufb":
         classes, labels = _from_one_hot(stored, names)
     elif not stored.size or max(stored.shape, default=1) != stored.size:
-        raise InputError(f"Labels of shape {list(stored.shape)} are not one for each row; name others with --labels.")
+        raise InputError(f"Labels of shape {list(stored.shape)} are not one for each row; name others with {_LABELS}.")
     elif stored.dtype.kind in "iufb":
         classes, labels = _from_integers(stored.whole().ravel().astype(float), names)
     else:
         classes, labels = _from_text(as_text(stored.whole(), "labels"), names)
-    if not 2 <= len(classes) <= MAX_CLASSES:
-        raise InputError(
-            f"The labels name {len(classes)} classes, and training needs 2 to {MAX_CLASSES}; check --labels."
-        )
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"The labels name {len(classes)} classes, over {MAX_CLASSES}; check {_LABELS}.")
     seen: dict[str, str] = {}
     for name in classes:
         if name.casefold() in seen:
@@ -55,12 +54,12 @@ def encode_labels(stored: Stored, names: Sequence[str] = ()) -> Encoded:
 
 def _from_one_hot(stored: Stored, names: Sequence[str]) -> Encoded:
     if min(stored.shape) > MAX_CLASSES:
-        raise InputError(f"Labels of shape {list(stored.shape)} name over {MAX_CLASSES} classes; check --labels.")
+        raise InputError(f"Labels of shape {list(stored.shape)} name over {MAX_CLASSES} classes; check {_LABELS}.")
     if stored.shape[0] < stored.shape[1]:
         stored = Stored.of(stored.whole().T)
     count, width = stored.shape
     if names and len(names) != width:
-        raise InputError(f"There are {len(names)} class names for {width} one-hot columns; check --class-names.")
+        raise InputError(f"There are {len(names)} class names for {width} one-hot columns; check {_NAMES}.")
     labels = []
     for first in range(0, count, _ROWS_AT_ONCE):
         rows = stored[first : first + _ROWS_AT_ONCE]
@@ -75,7 +74,7 @@ def _from_one_hot(stored: Stored, names: Sequence[str]) -> Encoded:
 def _from_integers(values: np.ndarray, names: Sequence[str]) -> Encoded:
     if (wrong := ~np.isfinite(values) | (values != np.round(values))).any():
         raise InputError(
-            f"The label of row {wrong.argmax()} is {values[wrong.argmax()]}, not a whole number; check --labels."
+            f"The label of row {wrong.argmax()} is {values[wrong.argmax()]}, not a whole number; check {_LABELS}."
         )
     distinct, labels = np.unique(values, return_inverse=True)
     if not names:
@@ -97,5 +96,5 @@ def _from_text(values: np.ndarray, names: Sequence[str]) -> Encoded:
     classes = tuple(names or distinct.tolist())
     order = {name: index for index, name in enumerate(classes)}
     if stray := [name for name in distinct.tolist() if name not in order]:
-        raise InputError(f"The label {stray[0]!r} is not among the class names; add it, or check --class-names.")
+        raise InputError(f"The label {stray[0]!r} is not among the class names; add it, or check {_NAMES}.")
     return classes, np.array([order[name] for name in distinct])[labels]

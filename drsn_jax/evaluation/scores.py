@@ -66,8 +66,17 @@ class Scores:
         return self.confusion.sum(axis=2)
 
     @property
+    def total(self) -> int:
+        """How many signals were scored."""
+        return int(self.confusion.sum())
+
+    @property
     def overall(self) -> float:
-        return float(self.correct.sum() / self.counts.sum())
+        return float(self.correct.sum() / self.total)
+
+    @property
+    def overall_interval(self) -> Float[np.ndarray, " 2"]:
+        return wilson_interval(self.correct.sum(), self.total)
 
     @property
     def accuracy(self) -> Float[np.ndarray, " snr"]:

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from drsn_jax.config import flat_settings
+from drsn_jax.config import flat_settings, unused_keys
 from drsn_jax.datasets.dataset import Dataset
 from drsn_jax.evaluation.answers import answer
 from drsn_jax.evaluation.bayes import limit_for
@@ -49,7 +49,8 @@ def conclude(
         save_classifier(model, folder.path / "model")
     page = None
     if report:
-        settings = flat_settings(plan.config.to_dict())
+        unused = unused_keys(plan.config)
+        settings = {key: value for key, value in flat_settings(plan.config.to_dict()).items() if key not in unused}
         limit = limit_for(model.family, model.noises, scores.snr_db, count=min(scores.counts.min(), 20))
         examples = _clearest_examples(dataset)
         page = functools.partial(run_page, folder.path.name, metrics, settings, examples, dataset.sample_rate_hz, limit)
@@ -67,6 +68,8 @@ def _summary(model: Classifier, scores: Scores, progress: Progress) -> dict[str,
     by_snr = zip(scores.snr_db.tolist(), scores.accuracy.tolist(), strict=True)
     return {
         "test_accuracy": scores.overall,
+        "test_count": scores.total,
+        "test_interval": scores.overall_interval.tolist(),
         "accuracy_by_snr": {f"{snr:g}": accuracy for snr, accuracy in by_snr if np.isfinite(snr)},
         "parameters": count_values(model.variables["params"]),
         "parameters_with_statistics": count_values(model.variables),

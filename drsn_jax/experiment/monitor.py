@@ -1,11 +1,14 @@
 """Showing a run as it goes: a progress bar, and TensorBoard scalars."""
 
 import contextlib
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from tensorboardX import SummaryWriter
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.summary import scalar
 
 from drsn_jax.report.terminal import progress_bar
 from drsn_jax.training.progress import Progress
@@ -20,17 +23,26 @@ def monitored(folders: Sequence[Path], epochs_done: int, epochs: int) -> Iterato
     title = folders[0].name + (f" and {len(folders) - 1} more" if len(folders) > 1 else "")
     with contextlib.ExitStack() as stack:
         advance = stack.enter_context(progress_bar(title, epochs, done=epochs_done))
-        # Purging hides the epochs that an interrupted run logged after its last checkpoint.
-        writers = [
-            stack.enter_context(SummaryWriter(str(folder / "tensorboard"), purge_step=epochs_done + 1, flush_secs=10))
-            for folder in folders
-        ]
+        writers = [stack.enter_context(_event_file(folder / "tensorboard", epochs_done + 1)) for folder in folders]
 
         def show(runs: Sequence[Progress]) -> None:
             for writer, run in zip(writers, runs, strict=True):
                 for name, value in run.latest._asdict().items():
-                    writer.add_scalar(name, value, run.epochs_done)
+                    writer.write_event(Event(wall_time=time.time(), step=run.epochs_done, summary=scalar(name, value)))
+                writer.flush()
             loss, accuracy, _, validation, _ = np.mean([run.latest for run in runs], axis=0)
             advance(1, f"loss {loss:.3f}  accuracy {accuracy:.1%}  validation {validation:.1%}")
 
         yield show
+
+
+@contextlib.contextmanager
+def _event_file(folder: Path, first_epoch: int) -> Iterator[EventsWriter]:
+    """Written in this thread. `SummaryWriter` has a queue and a thread, and hangs if Ctrl-C falls between the two."""
+    folder.mkdir(exist_ok=True)
+    with contextlib.closing(EventsWriter(str(folder.resolve() / "events"))) as writer:
+        # This hides the epochs that an interrupted run logged after its last checkpoint.
+        writer.write_event(
+            Event(wall_time=time.time(), step=first_epoch, session_log=SessionLog(status=SessionLog.START))
+        )
+        yield writer

@@ -9,6 +9,7 @@ from jaxtyping import PRNGKeyArray
 from ml_collections import ConfigDict
 
 from drsn_jax.config import flat_settings
+from drsn_jax.datasets.added_noise import with_added_noise
 from drsn_jax.datasets.dataset import Dataset
 from drsn_jax.datasets.from_files import dataset_from_files
 from drsn_jax.datasets.labelled import MAX_ROW_SAMPLES, FileSettings
@@ -107,6 +108,8 @@ def make_plan(config: ConfigDict) -> Plan:
     dataset = _dataset(data_key, config, preparation.whole_signals)
     rows = RowFormat(dataset.length, dataset.is_complex, dataset.sample_rate_hz)
     row_format = preparation.model_format(rows, config.data.pieces)
+    if len(dataset.classes) < 2:
+        raise InputError(f"The only class is {dataset.classes[0]!r}, and training needs two; add another.")
     if config.unknown_log_odds and UNKNOWN not in dataset.classes:
         raise InputError("These data have no class unknown; set unknown_log_odds to 0.")
     feed = Feed(dataset, preparation, config.batch_size, config.data.pieces)
@@ -129,9 +132,12 @@ def _noises(config: ConfigDict) -> tuple[str, ...]:
 
 
 def _dataset(key: PRNGKeyArray, config: ConfigDict, whole: bool) -> Dataset:
-    if config.files.path:
-        return dataset_from_files(key, FileSettings(**config.files.to_dict()), config.batch_size, whole=whole)
     data = config.data
+    if config.files.path:
+        dataset = dataset_from_files(key, FileSettings(**config.files.to_dict()), config.batch_size, whole=whole)
+        if not config.files.add_noise:
+            return dataset
+        return with_added_noise(key, dataset, _noises(config), data.snr_db, data.train_snr_db or data.snr_db)
     return synthetic_dataset(
         key,
         specs.build(FAMILIES, config.signals.to_dict(), "signal family"),

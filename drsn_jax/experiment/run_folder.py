@@ -3,24 +3,27 @@
 import contextlib
 import dataclasses
 import json
-from collections.abc import Iterator
+import logging
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
 from ml_collections import ConfigDict
 
-from drsn_jax.config import flat_settings
+from drsn_jax.config import EARLIER_BEHAVIOUR, flat_settings, flattened, stray_settings, unused_keys, with_overrides
 from drsn_jax.errors import InputError
 from drsn_jax.evaluation.scores import Scores
 from drsn_jax.io.outputs import discard_drafts, write_json
 from drsn_jax.models.classifier import Classifier
-from drsn_jax.models.store import load_classifier
+from drsn_jax.models.store import load_classifier, shipped_names
 
 FORMAT_VERSION = 1
 
 # Files may move, or be named from another folder; their fingerprint stands for them.
 _MAY_CHANGE = ("format_version", "files.path", "start_from")
+
+_log = logging.getLogger("drsn_jax")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +35,10 @@ class RunFolder:
     @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
+
+    @property
+    def started(self) -> bool:
+        return (self.path / "config.json").is_file()
 
     @property
     def finished(self) -> bool:
@@ -50,20 +57,38 @@ class RunFolder:
     def classifier(self) -> Classifier:
         return load_classifier(self.path)
 
-    def refuse_other_run(self, config: ConfigDict) -> None:
-        """Stop if the folder holds anything but a run of `config`."""
-        if not (self.path / "config.json").exists():
+    @property
+    def begun_by_earlier_version(self) -> bool:
+        return self.started and not EARLIER_BEHAVIOUR.keys() <= flattened(self._read("config.json")).keys()
+
+    def as_begun(self, config: ConfigDict) -> ConfigDict:
+        """`config`, changed so that a run that an earlier version began goes on as it would have."""
+        saved, wanted = flattened(self._read("config.json")) if self.started else {}, flattened(config.to_dict())
+        earlier: dict[str, Any] = {key: value for key, value in EARLIER_BEHAVIOUR.items() if key not in saved}
+        if changed := [key for key in earlier if earlier[key] != wanted[key] and key not in unused_keys(config)]:
+            kept = ", ".join(f"{key}={earlier[key]}" for key in changed)
+            _log.info("An earlier version began %s, which keeps its settings: %s.", self.path, kept)
+        # Shipped weights change with the version, and the checkpoint holds all that the run took from them.
+        if saved.get("start_from") == config.start_from in shipped_names() and any(self.checkpoints.glob("*")):
+            *of_data, _ = config.fingerprint.split("-")
+            earlier["fingerprint"] = "-".join([*of_data, saved["fingerprint"].split("-")[-1]])
+        return with_overrides(config, earlier)
+
+    def refuse_other_run(self, config: ConfigDict, named: Collection[str] = ()) -> None:
+        """Stop if the folder holds anything but a run of `config`, of whose keys the user set those `named`."""
+        if not self.started:
             if self.path.is_file() or any(not entry.name.startswith(".") for entry in self.path.glob("*")):
-                raise InputError(f"{self.path} holds other files; choose a new or empty --workdir.")
+                raise InputError(f"{self.path} holds other files; choose a new or empty `workdir`.")
             return
         saved, wanted = flat_settings(self._read("config.json")), flat_settings(config.to_dict())
+        irrelevant = unused_keys(config).keys() - {"fingerprint", *stray_settings(config, named)}
         for key in [*wanted, *saved]:
-            if key not in _MAY_CHANGE and saved.get(key) != wanted.get(key):
+            if key not in (*_MAY_CHANGE, *irrelevant) and saved.get(key) != wanted.get(key):
                 if key == "fingerprint":
-                    raise InputError(f"{self.path} holds a run on other data or weights; choose another --workdir.")
+                    raise InputError(f"{self.path} holds a run on other data or weights; choose another `workdir`.")
                 raise InputError(
                     f"{self.path} holds a run with {key}={saved.get(key)}, not {wanted.get(key)}; "
-                    "choose another --workdir, or repeat that run's settings."
+                    "choose another `workdir`, or repeat that run's settings."
                 )
 
     @contextlib.contextmanager
@@ -71,16 +96,17 @@ class RunFolder:
         """Hold the folder for a run of `config`. The system frees the lock if the process dies."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
-            held = filelock.FileLock(self.path / ".lock", blocking=False).acquire()
+            held = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
         except filelock.Timeout as error:
             raise InputError(
-                f"Another process is training in {self.path}; wait, or choose another --workdir."
+                f"Another process is training in {self.path}; wait, or choose another `workdir`."
             ) from error
         with held:
             self.refuse_other_run(config)
             for folder in (self.path, self.checkpoints):
                 discard_drafts(folder)
-            write_json(self.path / "config.json", {"format_version": FORMAT_VERSION, **config.to_dict()})
+            if not self.started:
+                write_json(self.path / "config.json", {"format_version": FORMAT_VERSION, **config.to_dict()})
             yield
 
     def _read(self, name: str) -> dict[str, Any]:
@@ -88,7 +114,7 @@ class RunFolder:
             saved = json.loads((self.path / name).read_text(encoding="utf-8"))
             newer = saved["format_version"] > FORMAT_VERSION
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self.path / name} is damaged or not a run's; choose another --workdir.") from error
+            raise InputError(f"{self.path / name} is damaged or not a run's; choose another `workdir`.") from error
         if newer:
             raise InputError(
                 f"{self.path} has run format {saved['format_version']}, from a newer drsn-jax; upgrade it."

@@ -6,7 +6,7 @@ import functools
 import logging
 import operator
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from drsn_jax.config import refuse_stray_settings
 from drsn_jax.experiment.finish import conclude
 from drsn_jax.experiment.monitor import monitored
 from drsn_jax.experiment.plan import Plan, make_plan
@@ -55,29 +56,27 @@ def train(
         overrides: Dotted config keys to change.
     """
     settings, default_workdir = resolve_config(config, data, start_from, overrides or {})
-    return train_together({Path(workdir or default_workdir): settings})[0]
+    return train_together({Path(workdir or default_workdir): settings}, named=overrides or ())[0]
 
 
 def train_together(
-    configs: Mapping[Any, ConfigDict], *, reports: bool = True, pool: Executor | None = None
+    configs: Mapping[Any, ConfigDict],
+    *,
+    reports: bool = True,
+    pool: Executor | None = None,
+    named: Collection[str] = (),
 ) -> list[RunFolder]:
     """Train each config in the folder that is its key.
 
     Configs that differ only in seed or noise share one compiled step. On a CPU each device takes one run at a time,
     and on an accelerator `vmap` joins many. A `pool` of processes draws their reports side by side.
+    A setting that a run would not use is refused if it differs from its default, or if its key is among `named`.
     """
     runs = [(RunFolder(Path(path)), with_fingerprint(config)) for path, config in configs.items()]
-
-    def finished() -> np.ndarray:
-        for folder, config in runs:
-            folder.refuse_other_run(config)
-        return np.array([folder.finished for folder, _ in runs], np.int32)
-
     waiting: dict[object, collections.deque[tuple[Plan, RunFolder]]] = collections.defaultdict(collections.deque)
-    for (folder, config), done in zip(runs, by_writer(finished, np.zeros(len(runs), np.int32)), strict=True):
-        if not done:
-            plan = make_plan(config)
-            waiting[plan.shape].append((plan, folder))
+    for folder, config in _unfinished(runs, named):
+        plan = make_plan(config)
+        waiting[plan.shape].append((plan, folder))
     on_cpu = jax.default_backend() == "cpu"
     at_once = jax.device_count() * (1 if on_cpu else RUNS_PER_ACCELERATOR)
     # On a CPU, splitting a small batch costs more than it gives, so the last of several runs leave devices idle.
@@ -87,6 +86,30 @@ def train_together(
             group = [queue.popleft() for _ in range(min(at_once, len(queue)))]
             _train_group(group, splits_batches, reports, pool)
     return [folder for folder, _ in runs]
+
+
+def _unfinished(
+    runs: Sequence[tuple[RunFolder, ConfigDict]], named: Collection[str]
+) -> list[tuple[RunFolder, ConfigDict]]:
+    """The runs that have work left, each with the settings that it goes on with."""
+
+    def for_each_run(question: Callable[[RunFolder, ConfigDict], bool]) -> np.ndarray:
+        return by_writer(lambda: np.array([question(*run) for run in runs], np.int32), np.zeros(len(runs), np.int32))
+
+    def is_finished(folder: RunFolder, config: ConfigDict) -> bool:
+        if not folder.started:
+            refuse_stray_settings(config, named)
+        folder.refuse_other_run(config, named)
+        return folder.finished
+
+    are_old = for_each_run(lambda folder, _: folder.begun_by_earlier_version)
+    runs = [(run, run.as_begun(config) if old else config) for (run, config), old in zip(runs, are_old, strict=True)]
+    done = for_each_run(is_finished)
+    if done.all():
+        _log.info("Trained nothing: these results are from an earlier command. For new ones, choose another `workdir`.")
+    elif done.any():
+        _log.info("Of %d runs, %d had already finished, and are not trained again.", len(runs), done.sum())
+    return [run for run, is_done in zip(runs, done, strict=True) if not is_done]
 
 
 def _train_group(

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -54,6 +55,12 @@ class Classifier(flax.struct.PyTreeNode):
     family: Family | None = _static(default=None)
     noises: tuple[str, ...] = _static(default=())
     temperature: float = 1.0
+
+    def __post_init__(self) -> None:
+        for name in ("temperature", "sample_rate_hz"):
+            value = getattr(self, name)
+            if isinstance(value, int | float | np.floating) and not 0 < value < math.inf:  # A traced one passes.
+                raise InputError(f"A model's {name} must be above zero, not {value}.")
 
     @property
     def row_length(self) -> int | None:

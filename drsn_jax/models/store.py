@@ -61,9 +61,13 @@ def load_classifier(model: str | os.PathLike[str] | Classifier) -> Classifier:
         raise InputError(f"The model in {folder} is damaged ({error!r}); copy or train it again.") from error
 
 
+def shipped_names() -> list[str]:
+    return sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
+
+
 def find_model(model: str | os.PathLike[str]) -> Path:
     """A shipped name wins over a folder of the same name, which `./` reaches."""
-    shipped = sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
+    shipped = shipped_names()
     if model in shipped:
         return SHIPPED / model
     for folder in (Path(model), Path(model) / "model"):

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from drsn_jax.io.outputs import written_whole
 from drsn_jax.report.style import styled
 from drsn_jax.report.tables import Table
+from drsn_jax.report.terminal import printable
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 62rem; margin: 0 auto;
@@ -81,4 +82,4 @@ def _row(tag: str, cells: Iterable[str]) -> str:
 
 
 def _tag(name: str, text: str) -> str:
-    return f"<{name}>{html.escape(text)}</{name}>"
+    return f"<{name}>{html.escape(printable(text))}</{name}>"

@@ -1,15 +1,19 @@
 """A run's `report.html`."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from drsn_jax.evaluation.scores import Scores, wilson_interval
+from drsn_jax.evaluation.scores import Scores
 from drsn_jax.report.accuracy_figures import accuracy_by_class, confusion_matrix, training_curves
 from drsn_jax.report.page import Block, Heading, Picture, render_page
 from drsn_jax.report.signal_figures import example_signals
-from drsn_jax.report.tables import Table, accuracy_table
+from drsn_jax.report.tables import Table, accuracy_table, score_sentence
+from drsn_jax.report.terminal import printable
+
+_LONGEST_VALUE = 50
 
 
 def run_page(
@@ -21,12 +25,13 @@ def run_page(
     limit: Scores | None = None,
 ) -> str:
     scores = Scores.from_json(metrics["test"])
+    scores = dataclasses.replace(scores, classes=tuple(map(printable, scores.classes)))  # SVG forbids control codes.
+    examples = {printable(title): signal for title, signal in examples.items()}
 
     def blocks() -> Iterator[Block]:
-        low, high = wilson_interval(scores.correct.sum(), scores.counts.sum())
         yield (
-            f"Test accuracy {scores.overall:.2%} (95% interval {low:.2%} to {high:.2%}) on {scores.counts.sum():,} "
-            f"signals. The network has {metrics['parameters']:,} trainable parameters, and an epoch took "
+            f"Test accuracy {score_sentence(scores)}. "
+            f"The network has {metrics['parameters']:,} trainable parameters, and an epoch took "
             f"{metrics['seconds_per_epoch']:.2f} s on {metrics['devices']}."
         )
         yield Heading("Accuracy")
@@ -39,10 +44,16 @@ def run_page(
         yield Heading("Examples")
         yield Picture(example_signals(examples, sample_rate_hz), "Test signals in time (left) and frequency (right).")
         yield Heading("Config")
-        yield Table("As in config.json", ["key", "value"], [[key, _brief(value)] for key, value in settings.items()])
+        yield Table(
+            "The settings that this run used",
+            ["key", "value"],
+            [[key, _brief(value)] for key, value in settings.items()],
+        )
 
     return render_page(f"Run {name}", blocks())
 
 
 def _brief(value: Any) -> str:
-    return f"{value[0]}, ..., {value[-1]}" if isinstance(value, list) and len(str(value)) > 50 else str(value)
+    return (
+        f"{value[0]}, ..., {value[-1]}" if isinstance(value, list) and len(str(value)) > _LONGEST_VALUE else str(value)
+    )

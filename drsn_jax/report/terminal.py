@@ -19,16 +19,16 @@ _log = logging.getLogger("drsn_jax")
 
 def print_table(table: "Table") -> None:
     """Columns keep their full width, so that no figure is cut short, and users' text is never read as markup."""
-    cells = [[_printable(cell) for cell in row] for row in (table.header, *table.rows)]
+    cells = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
     widths = [max(map(rich.cells.cell_len, column)) for column in zip(*cells, strict=True)]
-    print(_printable(table.title))
+    print(printable(table.title))
     for row in (cells[0], ["-" * width for width in widths], *cells[1:]):
         spaces = [" " * (width - rich.cells.cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
         print("  ".join([row[0] + spaces[0], *map(str.__add__, spaces[1:], row[1:])]))
     print()
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 

@@ -1,9 +1,13 @@
-"""Orbax checkpoints of NumPy arrays, which any number of devices can resume from."""
+"""Orbax checkpoints of NumPy arrays, which any number of devices can resume from.
+
+Orbax reads its folder's path as a glob pattern, so it works in a temporary folder, and we copy to and from the run's.
+"""
 
 import errno
 import json
 import logging
 import shutil
+import tempfile
 import zlib
 from pathlib import Path
 from typing import Any
@@ -21,6 +25,7 @@ FORMAT_VERSION = 1
 KEPT = 2
 
 _CONTENTS = "contents.json"
+_SCRATCH_NAME = "checkpoint"
 _SPARE_BYTES = 2**21
 
 _log = logging.getLogger("drsn_jax")
@@ -31,15 +36,16 @@ def save_checkpoint(folder: Path, progress: Progress) -> None:
     if not progress.epochs_done or (folder / str(progress.epochs_done)).exists():
         return
     tree = _as_tree(progress)
-    with written_whole(folder.resolve() / str(progress.epochs_done)) as draft:
+    with written_whole(folder.resolve() / str(progress.epochs_done)) as draft, tempfile.TemporaryDirectory() as scratch:
         full = OSError(errno.ENOSPC, "No room for a checkpoint; free some, and repeat the command to resume")
         # Orbax meets a full disk with pages of errors from its threads, so look first.
         if shutil.disk_usage(draft.parent).free < sum(leaf.nbytes for leaf in jax.tree.leaves(tree)) + _SPARE_BYTES:
             raise full
         try:
-            _checkpointer().save(draft, args=ocp.args.StandardSave(tree))
+            _checkpointer().save(Path(scratch) / _SCRATCH_NAME, args=ocp.args.StandardSave(tree))
         except ValueError as error:  # How TensorStore reports a failed write.
             raise full from error
+        shutil.copytree(Path(scratch) / _SCRATCH_NAME, draft)
         _list_contents(draft)
     for old in _newest_first(folder)[KEPT:]:
         shutil.rmtree(old)
@@ -49,7 +55,7 @@ def restore_checkpoint(folder: Path, fresh: Progress) -> Progress:
     """The newest checkpoint that is intact, or `fresh` if there is none. Damaged ones are renamed, not deleted."""
     for path in _newest_first(folder):
         if _is_intact(path):
-            arrays = _checkpointer().restore(path.resolve(), args=ocp.args.StandardRestore(_as_tree(fresh)))
+            arrays = _read(path, _as_tree(fresh))
             optimizer_state = jax.tree.unflatten(jax.tree.structure(fresh.state.optimizer_state), arrays["optimizer"])
             return Progress(TrainState(arrays["variables"], optimizer_state), arrays["best"], arrays["history"])
         aside = path.with_name(f"{path.name}-damaged-{len(list(folder.iterdir()))}")
@@ -58,6 +64,15 @@ def restore_checkpoint(folder: Path, fresh: Progress) -> Progress:
         )
         path.rename(aside)
     return fresh
+
+
+def _read(path: Path, like: dict[str, Any]) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(path, Path(scratch) / _SCRATCH_NAME)
+        # Where version 0.1 let Orbax see a path with brackets, the one process's part was never merged into the top.
+        if not (copy / "manifest.ocdbt").exists():
+            shutil.copytree(path / "ocdbt.process_0", copy, dirs_exist_ok=True)
+        return _checkpointer().restore(copy, args=ocp.args.StandardRestore(like))
 
 
 def _is_intact(path: Path) -> bool:

@@ -126,5 +126,5 @@ def _refuse_divergence(loss: float, epoch: int) -> None:
     if not math.isfinite(loss) or loss > DIVERGED_LOSS:
         raise InputError(
             f"The loss diverged to {loss:.3g} in epoch {epoch + 1}; "
-            "lower --config.optimizer.learning_rate and start a new run."
+            "lower `config.optimizer.learning_rate` and start a new run."
         )

@@ -116,11 +116,13 @@ def test_unclear_data_get_one_line(tmp_path, arrays, words):
 
 
 @given(st.lists(st.integers(20, 200), min_size=2, max_size=5), st.sampled_from([None, 2, 3]), st.integers(0, 9))
-def test_the_split_is_seeded_stratified_and_keeps_groups_together(counts, group_size, seed):
+@pytest.mark.parametrize("in_order", [False, True])
+def test_the_split_is_seeded_stratified_and_keeps_groups_together(in_order, counts, group_size, seed):
     labels = np.repeat(range(len(counts)), counts)
-    groups = group_size and np.arange(len(labels)) // group_size
-    data = LabelledSignals(None, tuple(map(str, counts)), labels, labels, groups, None)
-    parts, again = (split_rows(np.random.default_rng(seed), data, 0.2, 0.1) for _ in range(2))
+    groups = group_size and np.arange(len(labels)) // group_size + in_order * labels
+    data = LabelledSignals(None, tuple(map(str, counts)), labels, labels, groups, None, labels if in_order else None)
+    shares = FileSettings(validation_share=0.2, test_share=0.1)
+    parts, again = (split_rows(np.random.default_rng(seed), data, shares) for _ in range(2))
     assert sorted(np.concatenate(parts)) == list(range(len(labels)))
     for rows, same, share in zip(parts, again, (0.7, 0.2, 0.1), strict=True):
         np.testing.assert_array_equal(rows, same)

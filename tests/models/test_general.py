@@ -129,7 +129,6 @@ def test_fine_tuning_keeps_signals_whole_and_in_place(tmp_path, key):
     np.testing.assert_array_equal(rows, np.where(rows > 0, np.arange(9000) + 1, 0))
     np.savez(tmp_path / "short.npz", x=np.random.default_rng(0).normal(size=(40, 16)), y=np.arange(40) % 2)
     assert drsn_command("train", "--data", tmp_path / "short.npz", "--from=general").refused("32 samples")
-    assert drsn_command("train", "--data", tmp_path / "short.npz", "--noises=cauchy").refused("No noise is added")
 
 
 def test_a_file_that_one_wide_sweep_fills_is_one_signal():
