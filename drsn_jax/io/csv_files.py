@@ -81,7 +81,7 @@ def _is_setting(row: list[str]) -> bool:
 
 def _titles(table: TextTable) -> list[str]:
     """Each column's name and unit, from the last two header rows. A setting's row is neither."""
-    if len(table.columns) == 2 and [list(filter(None, row)) for row in table.header[-1:]] == [["Y"]]:
+    if len(table.columns) == 2 and ["".join(row[:2]) for row in table.header[-1:]] == ["Y"]:
         return ["I", "Q"]  # Keysight's 89600 heads both so.
     rows = [row for row in table.header[-2:] if len(row) > table.columns[-1]]
     if rows and _is_setting(rows[-1]):

@@ -37,7 +37,7 @@ _SIGNATURES = {
     (b"fLaC", b"OggS"): "compressed audio; convert it to WAV",
     (b"%PDF-", b"\x89PNG\r\n", b"\xff\xd8\xff\xe0\x00\x10JFIF"): "a document or a picture; get the samples themselves",
 }
-_PORTAPACK_SETTING = re.compile(r"^(sample_rate|center_frequency) *= *(\d{1,12})\s*$", re.MULTILINE)
+_PORTAPACK_SETTING = re.compile(r'\b(sample_rate|center_frequency) *= *"?(\d{1,12})(?![\w.,])')
 
 
 def raw_encoding(sample_type: str) -> Encoding:
@@ -55,7 +55,7 @@ def read_raw(path: Path, hints: Hints) -> Recording:
     samples = InterleavedFile(path, raw_encoding(sample_type), [range(path.stat().st_size)])
     if not (notes := portapack_notes(path)):
         return samples.recording(path, f"raw {sample_type}")
-    settings = {name: float(value) for name, value in _PORTAPACK_SETTING.findall(_text(_head(notes)))}
+    settings = {name: float(value) for name, value in _PORTAPACK_SETTING.findall(_text(_head(notes)).lower())}
     return samples.recording(
         path,
         f"raw {sample_type}, described by {notes.name}",

@@ -66,7 +66,7 @@ def _dataset_name(metadata: Metadata) -> str:
 
 
 def _parsed(path: Path, content: bytes) -> Metadata:
-    metadata = json.loads(content.decode("utf-8-sig"))
+    metadata = json.loads(content)
     if not isinstance(metadata, dict) or "global" not in metadata:
         raise InputError(f"{path} has no 'global' object, which SigMF requires; check that it is SigMF metadata.")
     metadata["global"] = _checked(path, metadata["global"])

@@ -21,16 +21,14 @@ _FEWEST_TIMES = 4
 
 def words_of(text: str) -> list[str]:
     """Lower-case words. A micro sign becomes `u`, even as the replacement character that a legacy encoding leaves."""
-    spaced = re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", re.sub("[\u00b5\u03bc\ufffd]", "u", text))
+    spaced = re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", re.sub("[\u00b5\u03bc\u039c\ufffd]", "u", text))
     return re.findall(r"[a-z]+|\d+", spaced.lower().replace("in-phase", "inphase"))
 
 
 def size_of_unit(text: str, units: dict[str, float]) -> float | None:
     """The size of the unit in `text`, or 1 if it has none. None if its brackets hold some other unit."""
-    bracketed = " ".join(re.findall(r"[(\[]([^)\]]*)", text))
-    stated = words_of(re.sub(r"(/| per )s(ec(ond)?)?\b", "", bracketed))
-    if stated:
-        return units.get(stated[0]) if not re.search(r"/(?!s)", bracketed) else None
+    if bracketed := " ".join(re.findall(r"[(\[]([^)\]]*)", text)).strip():
+        return None if re.search("/(?!s)", bracketed.lower()) else units.get(next(iter(words_of(bracketed)), "?"))
     return next((units[word] for word in words_of(text) if word in units), 1.0)
 
 

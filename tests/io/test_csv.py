@@ -119,6 +119,7 @@ def test_what_columns_mean(tmp_path, text, samples, rate):
         ("Sample rate,8000 Hz (nominal)\nA,B", 8e3),
         ("Sample rate,8000,Channels,2\nA,B", 8e3),
         ("Sample period,.5 milliseconds\nA,B", 2e3),
+        ("TIME (\u039cS),V", 2e6),
         ("Time (min),V", pytest.approx(1 / 30)),
         ("Sample rate: 48,000 Hz\nA,B", None),
         ('Sample rate,"250,000"\nA,B', None),
@@ -161,6 +162,7 @@ def test_units_of_times_and_rates(tmp_path, header, rate):
         ("Sampling Rate,500 MBlips/s\na,b\n0.5,1\n0.25,2\n", "unknown unit, '500 MBlips/s'"),
         ("Sampling Rate,500,samples/min\na,b\n0.5,1\n0.25,2\n", "unknown unit"),
         ("Sample interval [ticks],5\na,b\n0.5,1\n0.25,2\n", "unknown unit"),
+        ("\u0412\u0440\u0435\u043c\u044f (\u043c\u0441),a\n0,0.5\n2,0.25\n4,0.5\n6,1\n", "unknown unit"),
         ("Time (ticks),a\n0,0.5\n2,0.25\n4,0.5\n", "unknown unit"),
         ("Sample rate,-8000\na,b\n0.5,1\n0.25,2\n", "cannot be -8000"),
         ("a,b\n1 V,2 V\n", "plain numbers"),
@@ -220,7 +222,7 @@ IQ Analyzer_I;IQ Analyzer_Q
 """
 
 
-@pytest.mark.parametrize("header", [KEYSIGHT, KEYSIGHT.replace("\nY\n", "\nY; \n"), ROHDE_SCHWARZ], ids=len)
+@pytest.mark.parametrize("header", [KEYSIGHT, KEYSIGHT.replace("\nY\n", "\nY; ;remark\n"), ROHDE_SCHWARZ], ids=len)
 @pytest.mark.parametrize(("separator", "point"), [(",", "."), ("\t", "."), (";", "."), (";", ",")])
 def test_signal_analysers_give_iq_with_its_rate_and_centre(tmp_path, header, separator, point):
     text = header + "".join(f"{i:.7E};{q:.7E}\n" for i, q in VALUES.T)

@@ -102,6 +102,8 @@ def portapack_capture(path):
 def test_portapack_notes_describe_the_capture_and_are_an_input(tmp_path):
     path = portapack_capture(tmp_path / "BBD_0001.C16")
     assert facts(drsn.read_recording(path)) == (1e6, 433.92e6)
+    path.with_suffix(".TXT").write_bytes(b'Center_Frequency = "315000000"\rsample_rate=500000 # edited\r')
+    assert facts(drsn.read_recording(path)) == (5e5, 315e6)
     (tmp_path / "link.csv").symlink_to(path.with_suffix(".TXT"))
     assert drsn_command("denoise", path, tmp_path / "link.csv", "--overwrite").refused("is the input")
 
