@@ -44,7 +44,7 @@ def run(options: argparse.Namespace) -> None:
     write, outputs = writer_for(options.out), [*files_of(options.out), options.figure]
     refuse_input(source_files(options.file), *outputs)
     refuse_existing(*outputs, overwrite=options.overwrite)
-    whole, recording = open_recording(options, options.file)
+    _, recording = open_recording(options, options.file)
     remedy = "take a part with --start and --duration"
     refuse_oversized(_WORKING_COPIES * recording.size_bytes, f"Denoising {options.file}", remedy, _MOST_WORKING_BYTES)
     start_jax()
@@ -55,8 +55,7 @@ def run(options: argparse.Namespace) -> None:
     settings = {name: getattr(options, name) for name in _SETTINGS if getattr(options, name) is not None}
     quiet = np.asarray(denoise(recording.samples, **settings))
     # A file's other arrays, such as labels and times, fit only the whole.
-    is_whole = (recording.channels, recording.length, options.band) == (whole.channels, whole.length, None)
-    if is_whole and options.file.suffix.lower() == options.out.suffix.lower() in NUMPY_SUFFIXES:
+    if not recording.is_part and options.file.suffix.lower() == options.out.suffix.lower() in NUMPY_SUFFIXES:
         write_copy(
             options.file,
             options.out,

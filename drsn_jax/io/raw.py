@@ -46,7 +46,7 @@ def raw_encoding(sample_type: str) -> Encoding:
 
 
 def read_raw(path: Path, hints: Hints) -> Recording:
-    _refuse_other_formats(path)
+    refuse_other_formats(_head(path), path)
     sample_type = hints.sample_type or RAW_SUFFIXES.get(path.suffix.lower())
     if sample_type is None:
         raise InputError(
@@ -88,17 +88,16 @@ def _text(head: bytes) -> str:
 
 def _is_text(head: bytes) -> bool:
     """True for words or lines with no control characters, which samples have too many values to stay within."""
-    text = _text(head)
+    text = _text(head[:_HEAD_BYTES])
     is_decodable = text.count("\N{REPLACEMENT CHARACTER}") < _MOST_UNDECODABLE * len(text)
     has_words = re.search(r"[ \n]|^<\w", text) and len(head) >= _FEWEST_TEXT_BYTES
     return bool(is_decodable and has_words and "".join(text.split()).isprintable())
 
 
-def _refuse_other_formats(path: Path) -> None:
-    """Any bytes would pass for samples, so a file that is plainly something else is refused."""
-    head = _head(path)
+def refuse_other_formats(head: bytes, name: str | Path) -> None:
+    """Any bytes would pass for samples, so refuse a file or a stream whose first bytes are plainly something else."""
     kind = next((kind for signatures, kind in _SIGNATURES.items() if head.startswith(signatures)), None)
     if not kind and _is_text(head):
         kind = "text, such as a web page; download it again, or rename it to end in .csv if it is a table"
     if kind:
-        raise InputError(f"{path} does not start like raw samples, but like {kind}.")
+        raise InputError(f"{name} does not start like raw samples, but like {kind}.")

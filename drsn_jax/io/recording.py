@@ -74,6 +74,7 @@ class Recording:
         first_channel, first_sample, decimation: Where a selected part lies in the file.
         passband, shift: The share of the sampled band that a selected band fills, and its centre in the file, in cycles
             per sample.
+        is_part, file_is_real: Whether `select` left anything out, and whether it made a real file's band complex.
         sigmf, wav_chunks, channel_names, first_time_s: What else the file says, for a writer to keep.
     """
 
@@ -92,6 +93,8 @@ class Recording:
     decimation: int = 1
     passband: float = 1.0
     shift: float = 0.0
+    is_part: bool = False
+    file_is_real: bool = False
     captures: tuple[Capture, ...] = dataclasses.field(default=(), repr=False)
     sigmf: dict[str, Any] | None = dataclasses.field(default=None, repr=False, compare=False)
     wav_chunks: tuple[tuple[bytes, bytes], ...] = dataclasses.field(default=(), repr=False)

@@ -37,10 +37,10 @@ def select(
         raise InputError(f"{recording.name} has channels 0 to {recording.channels - 1}, not {channel}.")
     if not 0 <= start < recording.length or (length is not None and length < 1):
         raise InputError(f"{recording.name} has {recording.length:,} samples; the part asked for holds none of them.")
-    if channel is None and not start and length is None and band is None:
-        return recording
     rows = slice(None) if channel is None else slice(channel, channel + 1)
     length = min(length or recording.length, recording.length - start)
+    if length == recording.length and (channel is None or recording.channels == 1) and band is None:
+        return recording
     span = recording.in_file(start), recording.in_file(start + length)
     part = dataclasses.replace(
         recording,
@@ -51,11 +51,13 @@ def select(
         channel_names=recording.channel_names[rows],
         first_channel=recording.first_channel + (channel or 0),
         first_sample=span[0],
+        is_part=True,
     )
     return part if band is None else _band(part, *band)
 
 
 def _band(recording: Recording, low: float, high: float) -> Recording:
+    """Mix the band down to zero, low-pass filter it and decimate it."""
     import scipy.signal
 
     rate, centre = recording.sample_rate_hz or 1.0, recording.centre_hz
@@ -88,6 +90,7 @@ def _band(recording: Recording, low: float, high: float) -> Recording:
         fetch=fetch,
         length=math.ceil(recording.length / step),
         is_complex=True,
+        file_is_real=recording.file_is_real or not recording.is_complex,
         sample_rate_hz=recording.sample_rate_hz and rate / step,
         centre_frequency_hz=(low + high) / 2 if recording.sample_rate_hz else None,
         decimation=recording.decimation * step,

@@ -4,6 +4,7 @@ import bisect
 import copy
 import hashlib
 import json
+import math
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -29,7 +30,9 @@ def write_sigmf(path: Path, recording: Recording, annotations: Iterable[Metadata
     `annotations` count samples as `annotation_fields` does. Neither half takes its name until both are written.
     """
     encoding, blocks = _stored(recording)
-    metadata = _of_part(_of_whole_file(recording), recording)
+    metadata = _of_whole_file(recording)
+    if recording.is_part:
+        _crop(metadata, recording)
     metadata["global"] |= {"core:version": _VERSION, "core:datatype": _datatype(encoding)}
     metadata["global"]["core:num_channels"] = recording.channels
     checksum = hashlib.sha512() if metadata["global"].pop("core:sha512", None) else None
@@ -104,28 +107,25 @@ def _of_whole_file(recording: Recording) -> Metadata:
     return metadata
 
 
-def _of_part(metadata: Metadata, part: Recording) -> Metadata:
-    """Crop the captures and annotations of the whole file to the time and the band that were selected."""
-    fields, step = metadata["global"], part.decimation
-    first = fields.get("core:offset", 0) + part.first_sample
-    origin = 0 if part.first_sample or step > 1 else first
-    starts = [each["core:sample_start"] for each in metadata["captures"]]
+def _crop(metadata: Metadata, part: Recording) -> None:
+    """Cut the metadata of the whole file down to the time and the band that were selected, counting from 0 again."""
+    first = metadata["global"].pop("core:offset", 0) + part.first_sample
+    end, step = first + part.length * part.decimation, part.decimation
+    captures, annotations = metadata["captures"], []
+    starts = [each["core:sample_start"] for each in captures]
 
     def placed(sample: int) -> int:
-        return origin + min(max(-((first - sample) // step), 0), part.length)
+        return math.ceil((min(max(sample, first), end) - first) / step)
 
-    annotations = []
     for each in metadata["annotations"]:
         start = each["core:sample_start"]
-        capture = max(bisect.bisect(starts, start) - 1, 0)
-        ends = [start + each["core:sample_count"]] if "core:sample_count" in each else starts[capture + 1 : capture + 2]
-        is_in_time = start < first + part.length * step and (start >= first or all(end > first for end in ends))
-        if is_in_time and _is_in_band(edge_offsets_hz(each, metadata["captures"][capture]), part):
-            count = {"core:sample_count": placed(ends[0]) - placed(start)} if "core:sample_count" in each else {}
+        following = max(bisect.bisect(starts, start), 1)
+        # With no count, an annotation lasts as long as its capture.
+        stop = start + each.get("core:sample_count", min([end, *starts[following : following + 1]]) - start)
+        if start < end and stop > first and _is_in_band(edge_offsets_hz(each, captures[following - 1]), part):
+            count = {"core:sample_count": placed(stop) - placed(start)} if "core:sample_count" in each else {}
             annotations.append(each | {"core:sample_start": placed(start)} | count)
-    captures = metadata["captures"][
-        bisect.bisect(starts, first) - 1 : bisect.bisect_left(starts, first + part.length * step)
-    ]
+    captures = captures[bisect.bisect(starts, first) - 1 : bisect.bisect_left(starts, end)]
     for each in captures:
         skipped = max(first - each["core:sample_start"], 0)
         each["core:sample_start"] = placed(each["core:sample_start"])
@@ -135,11 +135,9 @@ def _of_part(metadata: Metadata, part: Recording) -> Metadata:
             each["core:datetime"] = time
         if part.shift and part.file_rate_hz:
             each["core:frequency"] = each.get("core:frequency", 0) + part.shift * part.file_rate_hz
-    if origin != first:
-        fields.pop("core:offset", None)
     if part.sample_rate_hz:
-        fields["core:sample_rate"] = part.sample_rate_hz
-    return metadata | {"captures": captures, "annotations": annotations}
+        metadata["global"]["core:sample_rate"] = part.sample_rate_hz
+    metadata.update(captures=captures, annotations=annotations)
 
 
 def _is_in_band(offsets_hz: tuple[float, float] | None, part: Recording) -> bool:
