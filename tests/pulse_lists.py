@@ -1,9 +1,12 @@
 """Measurements of interleaved radars as a detector would report them, with their truth. No samples are made."""
 
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
+import scipy.optimize
 
+from drsn_jax.analysis.emitters.emitter import describe_emitters
 from drsn_jax.analysis.named_signal import NamedSignal
 from drsn_jax.signals.taxonomy import FAMILY_OF
 
@@ -34,9 +37,7 @@ def random_radars(rng, count):
     radars = []
     for _ in range(count):
         interval, pattern = np.exp(rng.uniform(np.log(8000), np.log(30_000))), rng.integers(3)
-        levels = interval * (
-            rng.permutation(np.linspace(0.7, 1.3, 9))[: rng.integers(2, 6)] if pattern == 1 else [1][0]
-        )
+        levels = interval * (rng.permutation(np.linspace(0.7, 1.3, 9))[: rng.integers(2, 6)] if pattern == 1 else 1)
         timing = {"levels": tuple(np.atleast_1d(levels)), "jitter": rng.uniform(0.05, 0.25) * (pattern == 2)}
         label, duration = rng.choice(CLASSES[:-1]), np.exp(rng.uniform(np.log(150), np.log(1200)))
         radar = Radar(
@@ -70,6 +71,26 @@ def pulse_list(rng, radars, length=1_000_000, false_share=0.0):
         rows.append((_measured(rng, noise, rng.uniform(0, length), rng.uniform(-0.45, 0.45), 0), -1))
     rows.sort(key=lambda row: row[0].start)
     return [signal for signal, _ in rows], np.array([number for _, number in rows])
+
+
+class Score(NamedTuple):
+    with_own_emitter: float
+    timing_right: float
+
+
+def score_emitters(signals, truth, radars):
+    """Radars and emitters are paired one to one. Timing is right with the pattern, and the interval within 4%."""
+    emitters, is_real = describe_emitters(signals), truth >= 0
+    columns = np.searchsorted([emitter.emitter for emitter in emitters], [signal.emitter for signal in signals])
+    shared = np.zeros((len(radars), len(emitters)), int)
+    np.add.at(shared, (truth[is_real], columns[is_real]), 1)
+    pairs = scipy.optimize.linear_sum_assignment(shared, maximize=True)
+    right = [
+        emitters[column].pattern == radars[row].pattern
+        and abs(emitters[column].repetition_interval / np.mean(radars[row].levels) - 1) <= 0.04
+        for row, column in zip(*pairs, strict=True)
+    ]
+    return Score(shared[pairs].sum() / is_real.sum(), sum(right) / len(radars))
 
 
 def _measured(rng, radar, start, carrier, snr_db):

@@ -14,6 +14,7 @@ from jaxtyping import Float
 
 from drsn_jax.analysis.emitters.clustering import cluster
 from drsn_jax.analysis.emitters.descriptors import BANDWIDTH, CARRIER, DURATION, LEVEL, Descriptors, Indices
+from drsn_jax.analysis.emitters.jittered_pair import split_jittered_pair
 from drsn_jax.analysis.emitters.timing import (
     MIN_JITTERED_PULSES,
     MIN_PULSES,
@@ -69,8 +70,8 @@ def deinterleave(signals: Descriptors) -> list[Indices]:
     everything = np.arange(len(signals.starts))
     clusters = cluster(signals, everything, (*_SHAPE, CARRIER))
     trains = [train for group in clusters for train in _trains_in(signals, group)]
-    for features in (_SHAPE, (DURATION,)):
-        trains = _with_hopping_trains(signals, trains, features)
+    for features, compact in ((_SHAPE, False), ((*_SHAPE, LEVEL), True), ((DURATION,), False)):
+        trains = _with_hopping_trains(signals, trains, features, compact=compact)
     trains = list(_join_carriers(signals, trains))
     owners = _owners(len(everything), [train.members for train in trains])
     _adopt_strays(signals, trains, owners, clusters)
@@ -98,12 +99,13 @@ def _trains_in(signals: Descriptors, group: Indices) -> list[Train]:
     best = _split_by_timing(signals, group)
     if len(best) == 1 and best[0].timing.pattern != "staggered" and len(best[0].members) > 0.9 * len(group):
         return best
-    # Two radars with one interval look like a stagger, so there a division need not explain more.
-    margin = 0.95 if any(train.timing.levels for train in best) else 1.05
-    sure = group[signals.kinds[group] > 0]
-    for parts in (cluster(signals, group, (LEVEL,)), groups_by(signals.kinds[sure], sure)):
+    # Timing alone takes two radars with one interval for a stagger, and swaps jittered ones where they cross.
+    is_doubtful = any(train.timing.pattern != "fixed" for train in best)
+    named = group[signals.kinds[group] > 0]
+    for parts in (cluster(signals, group, (LEVEL,)), groups_by(signals.kinds[named], named)):
         if len(parts) > 1:
             trains = [train for part in parts for train in _split_by_timing(signals, part)]
+            margin = 0.85 if is_doubtful and len(trains) == max(len(best), 2) else 1.05
             if _interleave(trains) and _explained(trains) >= margin * _explained(best):
                 best = trains
     return best
@@ -123,7 +125,7 @@ def _interleave(trains: Sequence[Train]) -> bool:
 
 
 def _split_by_timing(signals: Descriptors, group: Indices) -> list[Train]:
-    """Take out periodic trains one by one. What is left may be a jittered one."""
+    """Take out periodic trains one by one. What is left may be a jittered one, or two."""
     if len(group) < MIN_PULSES:
         return []
     error, rest = signals.timing_error(group), group
@@ -137,6 +139,9 @@ def _split_by_timing(signals: Descriptors, group: Indices) -> list[Train]:
             break
         trains.append(Train(rest[members], timing))
         rest = rest[~members]
+    if (is_first := split_jittered_pair(signals.starts[rest])) is not None:
+        trains += [Train(part, fit_jitter(signals.starts[part], error)) for part in (rest[is_first], rest[~is_first])]
+        rest = rest[:0]
     if len(trains) > 1 and not _interleave(trains):
         main = max(trains, key=lambda train: len(train.members))
         return [Train(np.setdiff1d(group, rest), main.timing)]
@@ -147,7 +152,9 @@ def _is_complete(train: Train) -> bool:
     return train.timing.fill >= _COMPLETE_FILL and len(train.members) >= MIN_JITTERED_PULSES
 
 
-def _with_hopping_trains(signals: Descriptors, trains: list[Train], features: Sequence[int]) -> list[Train]:
+def _with_hopping_trains(
+    signals: Descriptors, trains: list[Train], features: Sequence[int], *, compact: bool
+) -> list[Train]:
     """Search what is in no complete train again, clustered by `features` alone. A fuller train replaces its parts."""
     count = len(signals.starts)
     loose = np.flatnonzero(_owners(count, [train.members for train in trains if _is_complete(train)]) < 0)
@@ -155,7 +162,7 @@ def _with_hopping_trains(signals: Descriptors, trains: list[Train], features: Se
     for train in trains:
         fills[train.members] = train.timing.fill
     found = []
-    for group in cluster(signals, loose, features):
+    for group in cluster(signals, loose, features, compact=compact):
         for train in _trains_in(signals, group):
             # Among many unrelated signals a few are evenly spaced by chance.
             is_sure = len(train.members) >= min(len(group) * 0.75, MIN_JITTERED_PULSES) and train.timing.fill > 0.5

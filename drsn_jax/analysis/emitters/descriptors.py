@@ -25,7 +25,8 @@ class Descriptors:
 
     Attributes:
         features: Columns `DURATION` and `BANDWIDTH` as logarithms, `CARRIER` in cycles per sample, `LEVEL` in decibels.
-        kinds, families: Numbers for the label, with a chirp's direction, and for the family; 0 where it is not sure.
+        kinds: A number for each label and direction of sweep; 0 for `unknown`.
+        families: A number for each family; 0 where it is not sure.
     """
 
     starts: Float[np.ndarray, " signal"]
@@ -36,12 +37,12 @@ class Descriptors:
 
     @classmethod
     def of(cls, signals: Sequence[NamedSignal]) -> "Descriptors":
-        starts, stops = np.array([(signal.start, signal.stop) for signal in signals], float).T
-        sure = [signal.confidence >= SURE and signal.label != UNKNOWN for signal in signals]
-        kinds = [f"{signal.label} {(signal.chirp_rate_cycles or 0) < 0}" for signal in signals]
-        families = [signal.family or signal.label for signal in signals]
-        numbers = ((np.unique(names, return_inverse=True)[1] + 1) * sure for names in (kinds, families))
-        return cls(starts, stops - starts, features_of(signals), *numbers)
+        starts, durations = np.array([(arrival(signal), signal.stop - signal.start) for signal in signals], float).T
+        is_named = np.array([signal.label != UNKNOWN for signal in signals])
+        is_sure = is_named & [signal.confidence >= SURE for signal in signals]
+        kinds = _numbered([f"{signal.label} {(signal.chirp_rate_cycles or 0) < 0}" for signal in signals])
+        families = _numbered([signal.family or signal.label for signal in signals])
+        return cls(starts, durations, features_of(signals), kinds * is_named, families * is_sure)
 
     def tolerances(self, group: Indices) -> Float[np.ndarray, " 4"]:
         """For each feature, how far apart two signals of one emitter in `group` may be."""
@@ -57,8 +58,19 @@ class Descriptors:
         return float(np.clip(4 * deviation, 0.04 * usual, 0.25 * usual)) + 2
 
 
+def arrival(signal: NamedSignal) -> int:
+    """The start in samples, counting those that a receiver lost between a file's captures, as `start_s` does."""
+    if signal.start_s is None or not signal.duration_s:
+        return signal.start
+    return round(signal.start_s / signal.duration_s * (signal.stop - signal.start))
+
+
 def features_of(signals: Sequence[NamedSignal]) -> Float[np.ndarray, "signal 4"]:
     rows = [(each.stop - each.start, each.bandwidth_cycles, each.centre_cycles, each.snr_db) for each in signals]
     duration, bandwidth, carrier, level = np.array(rows, float).T
     # No pulse is narrower than one over its duration, whatever was measured.
     return np.column_stack([np.log(duration + _EDGE_SAMPLES), np.log(bandwidth + 1 / duration), carrier, level])
+
+
+def _numbered(names: Sequence[str]) -> Int[np.ndarray, " signal"]:
+    return np.unique(names, return_inverse=True)[1] + 1

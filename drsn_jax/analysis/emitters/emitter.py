@@ -94,7 +94,8 @@ def describe_emitters(signals: Iterable[NamedSignal]) -> list[Emitter]:
     if any(signal.emitter is None for signal in signals):
         signals = assign_emitters(signals)
     groups = _places_by(signals, lambda signal: (signal.file, signal.emitter))
-    return sorted((_describe([signals[place] for place in places]) for places in groups), key=lambda one: one.emitter)
+    found = (describe_emitter(signals[places[0]].emitter or 0, [signals[at] for at in places]) for places in groups)
+    return sorted(found, key=lambda emitter: emitter.emitter)
 
 
 def timing_of(signals: Sequence[NamedSignal]) -> Timing:
@@ -126,7 +127,8 @@ def _seconds(samples: float | None, signal: NamedSignal) -> float | None:
     return samples and signal.duration_s and samples * signal.duration_s / (signal.stop - signal.start)
 
 
-def _describe(signals: Sequence[NamedSignal]) -> Emitter:
+def describe_emitter(number: int, signals: Sequence[NamedSignal]) -> Emitter:
+    """Sum up one emitter's signals, given in order of time."""
     first, timing, (label, confidence) = signals[0], timing_of(signals), pool_labels(signals)
     sample_s = _seconds(1, first)
     # A rate means something only under the name that it was fitted for.
@@ -137,7 +139,7 @@ def _describe(signals: Sequence[NamedSignal]) -> Emitter:
         return statistics.median_low(values) if values else None
 
     return Emitter(
-        emitter=first.emitter or 0,
+        emitter=number,
         label=label,
         confidence=confidence,
         family=FAMILY_OF.get(label),

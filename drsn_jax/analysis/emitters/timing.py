@@ -23,10 +23,11 @@ _MAX_CANDIDATES = 48
 _BACKGROUND_WIDTH = 10  # A peak is compared with this many times its own width.
 _SEARCH_FRAMES = 4  # On each side of a pulse.
 _MIN_SUPPORT = 0.35  # The share of those frames that must hold a pulse.
-_MIN_RECURRENCE = 0.45  # Chance alignments within a jittered train stay below this.
+_MIN_RECURRENCE, _MIN_RECURRENCE_ALONE = 0.45, 0.15  # Among other pulses, chance alignments come near the first.
 _WHOLE_SHARE = 0.75  # A periodic train that holds this share of the pulses gives them all its pattern.
 _MAX_STAGGER_RATIO = 1.95  # Two fixed trains with a common multiple always have gaps that differ twofold.
 _MIN_GROWTH = 1.15  # In pulses, for a longer frame to replace a shorter one.
+_MIN_FRAMES_AMONG_OTHERS = 5  # Among other pulses, fewer line up by chance.
 _FOLDED_FRAMES = 16
 _CLOCK_ERROR, _MAX_ERROR = 0.002, 0.05  # The least and the most that a pulse may be off, in frames.
 _MIN_JITTER, _MAX_JITTER = 0.01, 0.2  # Standard deviations over the mean; a uniform +-30% has 0.17.
@@ -40,12 +41,14 @@ class Timing(NamedTuple):
         interval: The mean, with missed pulses allowed for.
         levels: A stagger's intervals, in their order, from the shortest.
         fill: The share of gaps in which no pulse was missed.
+        jitter: The standard deviation of the intervals over their mean.
     """
 
     pattern: Literal["fixed", "staggered", "jittered", "irregular"]
     interval: float | None = None
     levels: tuple[float, ...] | None = None
     fill: float = 0.0
+    jitter: float = 0.0
 
     @property
     def frame(self) -> float | None:
@@ -76,9 +79,14 @@ def find_periodic_train(times: Times, error: float) -> tuple[Mask, Timing]:
             continue
         hits, slots = _support(times, times[members], frame, tolerance, 2 * _SEARCH_FRAMES)
         members = hits >= np.maximum(2, _MIN_SUPPORT / 2 * slots)
-        if not _is_frame(times[members], frame, tolerance, is_alone=bool(members.mean() >= _WHOLE_SHARE)):
+        is_alone, recurrence = members.mean() >= _WHOLE_SHARE, _frame_recurrence(times[members], frame, tolerance)
+        if recurrence < (_MIN_RECURRENCE_ALONE if is_alone else _MIN_RECURRENCE):
             continue
         found = _periodic_timing(times[members], frame, tolerance)
+        by_chance = max(_MIN_FRAMES_AMONG_OTHERS * len(found.levels or [1]), np.log2(len(times)) + 1)
+        # Only a missed pulse keeps another from recurring, so a full train that seldom recurs is a jittered one.
+        if recurrence < _WHOLE_SHARE * found.fill or (members.sum() < by_chance and not is_alone):
+            continue
         if not best.any() or (found.levels and max(found.levels) < _MAX_STAGGER_RATIO * min(found.levels)):
             best, timing = members, found
         if _MIN_GROWTH * best.mean() > 1:
@@ -101,7 +109,7 @@ def fit_jitter(times: Times, error: float) -> Timing:
     counted = (multiples >= 1) & (multiples <= 2)  # After more misses, the jitter hides how many they were.
     interval = float(gaps[counted].sum() / multiples[counted].sum())
     is_steady = single.std() < max(_MIN_JITTER * interval, _tolerance(interval, error) / 2)
-    return Timing("fixed" if is_steady else "jittered", interval, fill=fill)
+    return Timing("fixed" if is_steady else "jittered", interval, fill=fill, jitter=float(single.std()) / interval)
 
 
 def fills_a_slot(times: Times, train: Times, timing: Timing, error: float) -> Mask:
@@ -162,19 +170,17 @@ def _recurrence(times: Times, lag: float, tolerance: float) -> tuple[float, int]
     return float(np.sum(np.abs(times[_nearest(times, due)] - due) <= tolerance)) / max(len(due), 1), len(due)
 
 
-def _is_frame(times: Times, frame: float, tolerance: float, *, is_alone: bool) -> bool:
-    """False for chance, and for one level of a stagger, whose pulses recur far better after a multiple of it."""
-    if len(times) < MIN_PULSES:
-        return False
-    share, count = _recurrence(times, frame, tolerance)
-    if count < max(MIN_PULSES - 1, len(times) / 2) or share < (_MIN_RECURRENCE / 3 if is_alone else _MIN_RECURRENCE):
-        return False
+def _frame_recurrence(times: Times, frame: float, tolerance: float) -> float:
+    """The recurrence after `frame`, or 0 for one level of a stagger, whose pulses recur better after a multiple."""
+    share, count = _recurrence(times, frame, tolerance) if len(times) >= MIN_PULSES else (0, 0)
+    if count < max(MIN_PULSES - 1, len(times) / 2):
+        return 0
     for multiple in range(2, 2 * _SEARCH_FRAMES + 1):
         better, trials = _recurrence(times, multiple * frame, tolerance)
         mean = (share + better) / 2
         if trials >= count / 2 and better - share > 0.1 + 2.5 * np.sqrt(mean * (1 - mean) / trials):
-            return False
-    return True
+            return 0
+    return share
 
 
 def _periodic_timing(times: Times, frame: float, tolerance: float) -> Timing:
