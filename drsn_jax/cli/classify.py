@@ -1,106 +1,124 @@
-"""`drsn classify`."""
+"""`drsn classify`: its flags, and the round of its inputs."""
 
 import argparse
-import json
-import math
-import statistics
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from drsn_jax._runtime.startup import start_jax
 from drsn_jax.cli import options as shared
-from drsn_jax.cli.reading import FILE_HELP, add_reading_arguments, open_recording
+from drsn_jax.cli.reading import FILE_HELP, add_reading_arguments
 from drsn_jax.errors import InputError
-from drsn_jax.io.outputs import refuse_existing, refuse_input, write_csv, write_text
+from drsn_jax.io.outputs import refuse_existing, refuse_input
 
-if TYPE_CHECKING:
-    from drsn_jax.analysis.named_signal import NamedSignal
-    from drsn_jax.io.recording import Recording
-    from drsn_jax.models.classifier import Classifier
-
-_RECORDING_FLAGS = ("sample_type", "centre", "iq", "channel", "start", "duration", "band", "sigmf", "html", "figure")
+_FOR_ONE_INPUT = ("sigmf", "html", "figure")
+_FOR_RECORDINGS = ("sample_type", "centre", "iq", "channel", "start", "duration", "band", *_FOR_ONE_INPUT)
+_log = logging.getLogger("drsn_jax")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs",
+        metavar="FILE",
+        nargs="+",
+        type=Path,
+        help=f"{FILE_HELP}; a folder of them; a pipe, or - for standard input",
+    )
     parser.add_argument("--model", help=f"{shared.MODEL_HELP} (default: general)")
     parser.add_argument("--pulses", action="store_true", help="each row of the file is one pulse, already cut")
     parser.add_argument("--classes", type=shared.names, help="choose among these only, such as lfm,nlfm")
-    parser.add_argument("file", metavar="FILE", type=Path, help=FILE_HELP)
+    parser.add_argument(
+        "--no-fit", dest="fit", action="store_false", help="name by the network alone, which is quicker"
+    )
     add_reading_arguments(parser)
+    shown = parser.add_argument_group("what to show")
+    shown.add_argument("--by", choices=["signal", "emitter"], help="a row for each signal, or for each emitter")
+    shown.add_argument("--label", type=shared.names, help="only these labels or families, such as ook,fsk")
+    shown.add_argument("--min-confidence", type=_share, default=0.0, help="only names this sure, such as 0.9 or 90%%")
     outputs = parser.add_argument_group("outputs")
-    outputs.add_argument("--json", action="store_true", help="print a JSON list instead of the table")
+    printed = outputs.add_mutually_exclusive_group()
+    printed.add_argument("--json", action="store_true", help="print a JSON list instead of the table")
+    printed.add_argument("--jsonl", action="store_true", help="print a JSON object a line, as each signal ends")
     outputs.add_argument("--csv", type=Path, help="write the table with every measurement and probability")
     outputs.add_argument("--sigmf", type=_sigmf_path, help="write a new NAME.sigmf-meta with these annotations added")
-    outputs.add_argument("--html", type=Path, help="write a page with the spectrogram and its labelled boxes")
-    outputs.add_argument("--figure", type=shared.figure_path, help="write that spectrogram as .png, .svg or .pdf")
+    outputs.add_argument("--html", type=Path, help="write a page to explore the spectrogram, emitters and evidence")
+    outputs.add_argument("--figure", type=shared.figure_path, help="write the boxed spectrogram as .png, .svg or .pdf")
     shared.add_overwrite(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    from drsn_jax.io.formats import source_files
+    from drsn_jax.io.live import is_live, open_live
 
+    paths = list(dict.fromkeys(file for path in options.inputs for file in _files_in(path, options.sample_type)))
+    has_pipe = any(map(is_live, paths))
+    _refuse_clashing_flags(options, len(paths), has_pipe)
     outputs = [options.csv, options.html, options.figure, options.sigmf]
     outputs += [options.sigmf.with_suffix(".sigmf-data")] if options.sigmf else []
-    refuse_input(source_files(options.file), *outputs)
+    refuse_input([source for path in paths for source in _sources(path)], *outputs)
     refuse_existing(*outputs, overwrite=options.overwrite)
+    # A radio does not wait, so its samples are buffered while JAX loads.
+    facts = {"sample_rate_hz": options.sample_rate, "centre_frequency_hz": options.centre}
+    live = open_live(paths[0], sample_type=options.sample_type, **facts) if has_pipe else None
     start_jax()
-    from drsn_jax.models.store import DEFAULT_MODEL, load_classifier
-    from drsn_jax.report.pulse_table import pulse_table
-    from drsn_jax.report.terminal import print_table
+    from drsn_jax.cli.classifying import Classifying
 
-    model = load_classifier(options.model or DEFAULT_MODEL).narrowed(options.classes)
-    pulses = (_cut_pulses if options.pulses else _whole_recording)(options, model)
-    if options.csv:
-        _write_csv(options.csv, pulses, model.classes)
-    if options.json:
-        print(json.dumps([{k: v for k, v in vars(pulse).items() if k != "evidence"} for pulse in pulses]))
-    else:
-        print_table(pulse_table(pulses))
-
-
-def _cut_pulses(options: argparse.Namespace, model: "Classifier") -> list["NamedSignal"]:
-    from drsn_jax.analysis.cut_pulses import classify_rows
-
-    if stray := [flag for flag in _RECORDING_FLAGS if getattr(options, flag) is not None]:
-        raise InputError(f"--{stray[0].replace('_', '-')} is for whole recordings; leave out either it or --pulses.")
-    return classify_rows(options.file, model, variable=options.variable, sample_rate_hz=options.sample_rate)
+    classifying, failures = Classifying(options, has_several_inputs=len(paths) > 1), 0
+    for path in paths:
+        try:
+            classifying.add_pipe(path, live) if live else classifying.add_file(path)
+        except (InputError, OSError) as error:
+            if len(paths) == 1 or isinstance(error, BrokenPipeError):
+                raise
+            _log.error("Skipped: %s", error if str(path) in str(error) else f"{path}: {error}")
+            failures += 1
+    if failures < len(paths):
+        classifying.finish()
+    if failures:
+        raise InputError(f"{failures:,} of {len(paths):,} files could not be classified; each has a line above.")
 
 
-def _whole_recording(options: argparse.Namespace, model: "Classifier") -> list["NamedSignal"]:
-    from drsn_jax.analysis.classification import classify
-    from drsn_jax.report.annotations import write_annotated
-    from drsn_jax.report.terminal import progress_bar
+def _files_in(path: Path, sample_type: str | None) -> Iterator[Path]:
+    """A folder gives its recordings, at any depth, in order of their names. A sample type makes any file one."""
+    from drsn_jax.io.formats import holds_samples, is_companion
 
-    whole, part = open_recording(options, options.file)
-    with progress_bar("Searching", part.length) as advance:
-        pulses = classify(part, model, on_progress=lambda samples: advance(samples, ""))
-    if options.sigmf:
-        write_annotated(options.sigmf, whole, pulses)
-    if options.html or options.figure:
-        _draw(options, part, pulses)
-    return pulses
-
-
-def _draw(options: argparse.Namespace, recording: "Recording", pulses: Sequence["NamedSignal"]) -> None:
-    from drsn_jax.report.overview import overview
-    from drsn_jax.report.page import write_figure
-    from drsn_jax.report.recording_page import boxed_spectrogram, recording_page
-
-    usual = statistics.median([pulse.stop - pulse.start for pulse in pulses] or [2**14]) / recording.decimation
-    image = overview(recording, round(3 * math.sqrt(usual)))
-    if options.html:
-        write_text(options.html, recording_page(recording, image, pulses))
-    if options.figure:
-        write_figure(options.figure, boxed_spectrogram(recording, image, pulses))
+    if not path.is_dir():
+        yield path
+        return
+    visible = (file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts))
+    files = sorted(file for file in visible if file.is_file() and not is_companion(file))
+    if not (files := [file for file in files if sample_type or holds_samples(file)]):
+        raise InputError(f"{path} holds no recordings; if they are raw files of another suffix, pass `sample_type`.")
+    yield from files
 
 
-def _write_csv(path: Path, pulses: Sequence["NamedSignal"], classes: Sequence[str]) -> None:
-    from drsn_jax.analysis.named_signal import NamedSignal
+def _sources(path: Path) -> Sequence[Path]:
+    from drsn_jax.io.formats import source_files
 
-    fields = [name for name in NamedSignal.__dataclass_fields__ if name not in ("probabilities", "evidence")]
-    rows = ([*(getattr(pulse, name) for name in fields), *pulse.probabilities.values()] for pulse in pulses)
-    write_csv(path, [*fields, *(f"p({name})" for name in classes)], rows)
+    try:
+        return source_files(path)
+    except (InputError, OSError):  # It is reported when its turn comes.
+        return [path]
+
+
+def _refuse_clashing_flags(options: argparse.Namespace, inputs: int, has_pipe: bool) -> None:
+    def given(*names: str) -> str | None:
+        return next((f"`{name}`" for name in names if getattr(options, name) is not None), None)
+
+    if options.pulses and (flag := given(*_FOR_RECORDINGS) or (options.by == "emitter" and "--by emitter")):
+        raise InputError(f"{flag} is for whole recordings; leave out either it or --pulses.")
+    if inputs > 1 and has_pipe:
+        raise InputError("A pipe may never end, so it must be the only input.")
+    if inputs > 1 and (flag := given(*_FOR_ONE_INPUT)):
+        raise InputError(f"{flag} shows one recording, and there are {inputs:,}; name one of them.")
+    if has_pipe and (flag := given("sigmf", "variable", "iq") or (options.pulses and "--pulses")):
+        raise InputError(f"{flag} needs a file, not a pipe; save the samples first.")
+
+
+def _share(text: str) -> float:
+    value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if not 0 <= value <= 1:
+        raise argparse.ArgumentTypeError(f"{text} is not a share; write it as 0.9 or 90%")
+    return value
 
 
 def _sigmf_path(text: str) -> Path:

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import rich.cells
@@ -19,22 +19,45 @@ _log = logging.getLogger("drsn_jax")
 
 def print_table(table: "Table") -> None:
     """Columns keep their full width, so that no figure is cut short, and users' text is never read as markup."""
-    cells = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
-    widths = [max(map(rich.cells.cell_len, column)) for column in zip(*cells, strict=True)]
+    header, *rows = ([printable(cell) for cell in row] for row in (table.header, *table.rows))
+    widths = [max(map(rich.cells.cell_len, column)) for column in zip(header, *rows, strict=True)]
     print(printable(table.title))
-    for row in (cells[0], ["-" * width for width in widths], *cells[1:]):
-        spaces = [" " * (width - rich.cells.cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        print("  ".join([row[0] + spaces[0], *map(str.__add__, spaces[1:], row[1:])]))
+    for row in (header, ["-" * width for width in widths], *rows) if header else ():
+        print(_aligned(row, widths))
     print()
 
 
+def row_printer(least_widths: Mapping[str, int]) -> Callable[[Mapping[str, str]], None]:
+    """A function that prints a table's rows one by one, given by heading. The header comes with the first."""
+    widths = [max(len(heading), width) for heading, width in least_widths.items()]
+    pending = [list(least_widths), ["-" * width for width in widths]]
+
+    def print_row(cells: Mapping[str, str]) -> None:
+        for row in (*pending, [printable(cells[heading]) for heading in least_widths]):
+            print(_aligned(row, widths), flush=True)
+        pending.clear()
+
+    return print_row
+
+
 def printable(text: str) -> str:
+    """Spell out what a terminal would obey, such as an escape code."""
     return text if text.isprintable() else repr(text)[1:-1]
 
 
+def _aligned(row: Sequence[str], widths: Sequence[int]) -> str:
+    spaces = [" " * (width - rich.cells.cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+    return "  ".join([row[0] + spaces[0], *map(str.__add__, spaces[1:], row[1:])]).rstrip()
+
+
 @contextlib.contextmanager
-def progress_bar(title: str, total: int, *, done: int = 0) -> Iterator[Callable[[int, str], None]]:
-    """Yield `advance(steps, note)`. A log file, which cannot redraw a bar, gets a line every few seconds."""
+def progress_bar(
+    title: str, total: int, *, done: int = 0, hidden: bool = False
+) -> Iterator[Callable[[int, str], None]]:
+    """Yield `advance(steps, note)`. A log file, which cannot redraw a bar, gets a line every few seconds.
+
+    `hidden` is for a command that prints as it goes, whose lines a bar would take over.
+    """
     console = rich.console.Console(stderr=True)
     columns = (
         rich.progress.TextColumn("{task.description}", markup=False),
@@ -43,17 +66,17 @@ def progress_bar(title: str, total: int, *, done: int = 0) -> Iterator[Callable[
         rich.progress.TextColumn("{task.fields[note]}", markup=False),
         rich.progress.TimeRemainingColumn(elapsed_when_finished=True),
     )
-    draws = console.is_terminal or console.is_jupyter
+    draws = (console.is_terminal or console.is_jupyter) and not hidden
     with rich.progress.Progress(
         *columns, console=console, disable=not draws, refresh_per_second=2, speed_estimate_period=600
     ) as bar:
-        task = bar.add_task(title, total=total, completed=done, note="")
+        task = bar.add_task(printable(title), total=total, completed=done, note="")
         logged_at = time.monotonic()
 
         def advance(steps: int, note: str) -> None:
             nonlocal logged_at
-            bar.update(task, advance=steps, note=note)
-            if not draws and time.monotonic() - logged_at > _LOG_LINE_SECONDS:
+            bar.update(task, advance=steps, note=printable(note))
+            if not (draws or hidden) and time.monotonic() - logged_at > _LOG_LINE_SECONDS:
                 logged_at, state = time.monotonic(), bar.tasks[0]
                 left = "" if state.time_remaining is None else f"  {state.time_remaining:.0f} s left"
                 _log.info("%s %d/%d  %s%s", title, state.completed, total, note, left)

@@ -85,8 +85,8 @@ def test_users_text_stays_text_in_the_page_and_the_csv(capture, tmp_path):
     page, table = tmp_path / "page.html", tmp_path / "table.csv"
     outcome = drsn_command("classify", capture, "--model", tmp_path / "model", "--html", page, "--csv", table)
     assert "=1+1" in outcome.out
-    assert "&lt;script&gt;" in page.read_text()
-    assert "<script" not in page.read_text()
+    assert '"\\u003cscript>"' in page.read_text()
+    assert '"<script>"' not in page.read_text()
     assert [row["label"] for row in csv.DictReader(table.read_text().splitlines())][:2] == ["<script>", "'=1+1"]
 
 

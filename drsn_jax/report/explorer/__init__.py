@@ -1,0 +1,1 @@
+"""The page that `drsn classify --html` writes: one file that works offline."""
