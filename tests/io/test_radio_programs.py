@@ -10,9 +10,11 @@ import soundfile
 from conftest import drsn_command
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_reading import TONE, chunk
+from test_reading import TONE, chunk, sigmf_pair
 
 import drsn_jax as drsn
+from drsn_jax.datasets.labelled import FileSettings
+from drsn_jax.datasets.labelled_recordings import read_labelled_recordings
 from drsn_jax.io.formats import holds_samples
 from drsn_jax.io.raw import raw_encoding
 
@@ -106,6 +108,15 @@ def test_portapack_notes_describe_the_capture_and_are_an_input(tmp_path):
     assert facts(drsn.read_recording(path)) == (5e5, 315e6)
     (tmp_path / "link.csv").symlink_to(path.with_suffix(".TXT"))
     assert drsn_command("denoise", path, tmp_path / "link.csv", "--overwrite").refused("is the input")
+
+
+def test_a_training_folder_passes_over_companion_files(tmp_path):
+    portapack_capture(tmp_path / "remote" / "BBD_0001.C16")
+    (tmp_path / "sensor").mkdir()
+    sigmf_pair(tmp_path / "sensor", "ci16_le", DATA)
+    for folder in (tmp_path, tmp_path / "sensor"):
+        (folder / "all.sigmf-collection").write_text('{"collection": {"core:version": "1.2.0"}}')
+    assert list(read_labelled_recordings(tmp_path, FileSettings()).classes) == ["remote", "sensor"]
 
 
 @pytest.mark.parametrize(("bits", "number"), [(16, "<i2"), (24, "<i4")])
