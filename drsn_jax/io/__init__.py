@@ -1,1 +1,1 @@
-"""Reading users' files: one small reader for each format. No reader writes, and none unpickles."""
+"""Users' files: `Recording`, a reader for each format, and the writers. No reader writes, and none unpickles."""

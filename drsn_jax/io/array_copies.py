@@ -25,7 +25,7 @@ def write_copy(
     sample_rate_hz: float | None,
     centre_frequency_hz: float | None,
 ) -> None:
-    """`samples` are `[channel, time]`, and replace all that `read_recording` finds in `source` with these keywords."""
+    """Copy `source`, with `samples` (`[channel, time]`) for those that `read_recording` finds with these keywords."""
     file = ArrayFile(source)
     name, _ = samples_and_times(file, variable)
     array = _in_layout_of(file.arrays[name], samples)

@@ -9,12 +9,11 @@ from drsn_jax.errors import InputError
 from drsn_jax.io import time_axis
 from drsn_jax.io.recording import MOST_COLUMNS, Hints, Recording
 from drsn_jax.io.text_layout import NUMBER
-from drsn_jax.io.text_settings import stated_centre, stated_rate
+from drsn_jax.io.text_settings import DURATIONS, SECONDS, size_of_unit, stated_centre, stated_rate, words_of
 from drsn_jax.io.text_table import TextTable, read_table
-from drsn_jax.io.time_axis import words_of
 
 _TIME, _INDEX = "time", "an index"
-_TIME_WORDS = {"time", "times", "t", "timestamp", "zeit", "temps", *time_axis.SECONDS}
+_TIME_WORDS = {"time", "times", "t", "timestamp", "zeit", "temps", *SECONDS}
 _INDEX_WORDS = {"index", "idx", "sequence", "n", "no", "number", "point", "sample", "samples"}
 _VAGUE_WORDS = {"x", "axis", "column", "col", "var", "unnamed"}
 _IQ_WORDS = {"i", "real", "re", "inphase"}, {"q", "imag", "im", "imaginary", "quadrature"}
@@ -27,7 +26,7 @@ def read_csv(path: Path, hints: Hints) -> Recording:
     roles = _roles(table, names)
     rate, centre, first_time = hints.sample_rate_hz, hints.centre_frequency_hz, 0.0
     if not rate and _TIME in roles:
-        if not (unit := time_axis.size_of_unit(title := titles[roles.index(_TIME)], time_axis.DURATIONS)):
+        if not (unit := size_of_unit(title := titles[roles.index(_TIME)], DURATIONS)):
             raise InputError(f"{path} gives its times in an unknown unit, {title!r}; pass `sample_rate_hz`.")
         times = table.values[:, roles.index(_TIME)].real * unit
         rate, first_time = time_axis.rate_from_times(times, str(path)), float(times[0])
@@ -65,11 +64,8 @@ def read_csv(path: Path, hints: Hints) -> Recording:
 
 
 def _refuse_gaps(index: np.ndarray, path: Path) -> None:
-    steps = np.diff(index)
-    if (uneven := steps != np.median(steps)).any():
-        raise InputError(
-            f"The index of {path} jumps after {index[uneven.argmax()]:.0f}; restore the rows, or remove that column."
-        )
+    if len(jumps := index[:-1][np.diff(index) != np.median(np.diff(index))]):
+        raise InputError(f"The index of {path} jumps after {jumps[0]:.0f}; restore the rows, or remove that column.")
 
 
 def _is_setting(row: list[str]) -> bool:
@@ -114,7 +110,7 @@ def _roles(table: TextTable, names: list[list[str]]) -> list[str | None]:
 def _role_by_name(values: np.ndarray, name: set[str]) -> str | None:
     """The role that a column's name gives it, if its values agree: many things are called `T`, `S` or `samples`."""
     timed, rises = name & _TIME_WORDS, len(values) > 1 and (np.diff(values) >= 0).all()
-    if name & _INDEX_WORDS and rises and (values % 1 == 0).all() and not name & time_axis.SECONDS.keys():
+    if name & _INDEX_WORDS and rises and (values % 1 == 0).all() and not name & SECONDS.keys():
         return _INDEX
     is_numbered = any(map(str.isdigit, name))
     return _TIME if len(values) > 1 and timed and ((rises and not is_numbered) or timed - {"t", "s"}) else None

@@ -28,7 +28,7 @@ def refuse_existing(*paths: Path | None, overwrite: bool = False) -> None:
 
 
 def refuse_input(sources: Sequence[Path], *paths: Path | None) -> None:
-    """No flag lets an output replace an input."""
+    """Refuse an output that is one of the inputs, even where overwriting is allowed."""
     for path in filter(None, paths):
         if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
             raise InputError(f"{path} is the input, which is never changed; choose another name.")

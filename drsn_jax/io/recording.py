@@ -52,7 +52,7 @@ class Capture(NamedTuple):
 
 
 class Hints(NamedTuple):
-    """What a file may not say about itself."""
+    """What the user says about a file: the keywords of `read_recording`."""
 
     sample_type: str | None = None
     sample_rate_hz: float | None = None
@@ -142,12 +142,12 @@ class Recording:
         return ((start, min(start + size, self.length)) for start in range(0, self.length, size))
 
     def blocks(self) -> Iterator[Block]:
-        """Everything, a few megabytes at a time."""
+        """All the samples, a few megabytes at a time."""
         return (self.read(*span) for span in self.block_spans())
 
     @functools.cached_property
     def samples(self) -> Block:
-        """Everything, in memory."""
+        """All the samples, in memory."""
         refuse_oversized(self.size_bytes, self.name, "select a part of it")
         return self.read(0, self.length)
 
@@ -158,7 +158,7 @@ class Recording:
 
     @property
     def centre_hz(self) -> float:
-        """What zero frequency stands for, where hertz are known at all."""
+        """The frequency on the air that zero stands for, or 0 if that or the rate is unknown."""
         return (self.centre_frequency_hz or 0.0) if self.sample_rate_hz else 0.0
 
     @property

@@ -50,7 +50,7 @@ def window_starts(samples: int, length: int, most: int | None = None) -> list[in
 
 
 def power_of_four(count: int) -> int:
-    """The least that is not below `count`. Sizes rounded up to one share a few compilations."""
+    """Round `count` up to a power of four, so that arrays of many sizes share a few compilations."""
     return 4 ** -(-max(count - 1, 0).bit_length() // 2)
 
 

@@ -21,7 +21,7 @@ _KINDS = {
 
 
 class Source(NamedTuple):
-    """The dataset is the bytes `span` of `data_file`."""
+    """A recording's metadata, and where its dataset is: the bytes `span` of `data_file`."""
 
     metadata: Metadata
     data_file: Path
@@ -29,6 +29,7 @@ class Source(NamedTuple):
 
 
 def open_sigmf(path: Path) -> Source:
+    """Open either half of a pair, or an archive."""
     if path.suffix.lower() == ".sigmf":
         return _open_archive(path)
     meta = existing_file(meta_file(path))
@@ -61,7 +62,7 @@ def _open_archive(path: Path) -> Source:
 
 
 def _dataset_name(metadata: Metadata) -> str:
-    """Only a name counts, so that metadata cannot point outside its own folder."""
+    """The file name in `core:dataset`, without any folder, so that metadata cannot point outside its own."""
     return Path(metadata["global"].get("core:dataset", "")).name
 
 
@@ -77,7 +78,7 @@ def _parsed(path: Path, content: bytes) -> Metadata:
 
 
 def _checked(path: Path, fields: Any) -> Metadata:
-    """A null counts as absent. The schema's validator would refuse many files that read well, and is slow."""
+    """The fields, less nulls, with those that we use in their right types. The schema would refuse readable files."""
     if not isinstance(fields, dict):
         raise InputError(f"{path} has {fields!r:.40} where SigMF has an object of fields; repair it.")
     checked = {key: value for key, value in fields.items() if value is not None}

@@ -1,12 +1,12 @@
 """Where a text table's rows start and end.
 
-A line beside them is a header, a setting or a footer, or else a damaged row. That counts among the rows, so that it is
-reported and not dropped. `nearby` always holds sound rows, the nearest first.
+A line beside them is a header, a setting, a footer or a damaged row. A damaged row counts as one of the rows, so that
+the parser reports it. `nearby` always holds sound rows, the nearest first.
 """
 
 import collections
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +14,11 @@ import numpy as np
 from drsn_jax.errors import InputError
 from drsn_jax.io.recording import MOST_COLUMNS
 from drsn_jax.io.text_layout import NUMBER, Layout, is_comment, opens_quote
-from drsn_jax.io.text_lines import Line
-from drsn_jax.io.time_axis import looks_like_time, words_of
+from drsn_jax.io.text_settings import words_of
+from drsn_jax.io.time_axis import looks_like_time
 
 _EARLY_ROWS, _NEARBY_ROWS = 12, 40
+_MOST_COUNTING_SAMPLES = 3  # A first row of more numbers that count from 0 is no coincidence.
 
 # What settings, summaries and the heads of numbered columns are called.
 _LABEL = re.compile(
@@ -36,46 +37,44 @@ _CLOSING = re.compile(r"\S\s+\S|^\W*(end|eof|done|stop)|[-=_`]{3}|\x1a", re.IGNO
 _FULL_EXPONENT = re.compile(r"e[-+]\d\d\W*$", re.IGNORECASE)
 
 
-def first_row(path: Path, head: Sequence[Line], layout: Layout) -> int:
-    """Its place in `head`."""
-    lines = [line.text for line in head]
-    rows = _rows(lines, layout)
-    if not rows:
-        raise InputError(
-            f"The first {len(head)} lines of {path} lack numbers that its last lines have; fill or remove them."
-        )
+def first_row(path: Path, head: Mapping[int, str], layout: Layout) -> int:
+    """The number of the first row's line, given the file's first lines by number."""
+    numbers, lines = [*head], [*head.values()]
+    if not (rows := _rows(lines, layout)):
+        raise InputError(f"The first {len(head)} lines of {path} lack numbers that its last have; fill or remove them.")
     first, nearby = rows[0], [lines[row] for row in rows[:_NEARBY_ROWS]]
     _refuse_ended_columns(path, nearby[:_EARLY_ROWS], layout)
     above = lines[first - 1] if first else ""
     if above and not _numbers_the_columns(above, layout) and _is_damaged(above, nearby, layout):
-        return first - 1
-    has_header = bool(above) and _is_full(above, layout)
-    return first + (len(nearby) > 1 and _is_header_of_numbers(path, head[first], nearby[1:], layout, has_header))
+        return numbers[first - 1]
+    has_header, where = bool(above) and _is_full(above, layout), f"Line {numbers[first]} of {path}"
+    is_header = len(nearby) > 1 and _is_header_of_numbers(where, lines[first], nearby[1:], layout, has_header)
+    return numbers[first + is_header]
 
 
-def _is_header_of_numbers(path: Path, line: Line, nearby: Sequence[str], layout: Layout, has_header: bool) -> bool:
-    """Whether a first row such as `0,1` or `1,2` numbers the columns."""
-    from_zero, cells = _numbers_the_columns(line.text, layout), [cell for row in nearby for cell in layout.cells(row)]
-    if from_zero and len(layout.columns) > 3:
+def _is_header_of_numbers(where: str, line: str, nearby: Sequence[str], layout: Layout, has_header: bool) -> bool:
+    """True if a first row such as `0,1` or `1,2` numbers the columns."""
+    from_zero, cells = _numbers_the_columns(line, layout), [cell for row in nearby for cell in layout.cells(row)]
+    if from_zero and len(layout.columns) > _MOST_COUNTING_SAMPLES:
         return True
-    if has_header or looks_like_time(_first_column([line.text, *nearby[:3]], layout)):
+    if has_header or looks_like_time(_first_column([line, *nearby[:3]], layout)):
         return False
     if layout.width == 1:  # What writes all of a double's digits writes a zero sample as 0.0.
-        return line.text.strip() == "0" and any(re.search(r"[1-9]\.?\d{15}", cell) for cell in cells)
+        return line.strip() == "0" and any(re.search(r"[1-9]\.?\d{15}", cell) for cell in cells)
     if not any(map(_is_whole, cells)):
-        return from_zero or _numbers_the_columns(line.text, layout, start=1)
+        return from_zero or _numbers_the_columns(line, layout, start=1)
     if from_zero:
-        raise InputError(f"Line {line.number} of {path} could number the columns or be a row; add a header of names.")
+        raise InputError(f"{where} could number the columns or be a row; add a header of names.")
     return False
 
 
-def last_row(tail: Sequence[Line], layout: Layout) -> int:
-    """Its place in `tail`. A last row that is cut short, as by a recorder that died, is left out."""
-    lines = [line.text for line in tail]
+def last_row(tail: Mapping[int, str], layout: Layout) -> int:
+    """The number of the last row's line. A row that is cut short, as by a recorder that died, is left out."""
+    numbers, lines = [*tail], [*tail.values()]
     rows = _rows(lines, layout)
     nearby = [lines[row] for row in reversed(rows)]
     if _lost_its_exponent(nearby[0], nearby[1:], layout):
-        return rows[-2]
+        return numbers[rows[-2]]
 
     def is_damaged(line: str) -> bool:
         # Under a lone column, any single word could stand for a sample.
@@ -83,7 +82,7 @@ def last_row(tail: Sequence[Line], layout: Layout) -> int:
         could_be_footer = has_words or layout.numeric(line) or is_comment(line)
         return not _is_cut_short(line, layout) and (not could_be_footer or _is_damaged(line, nearby, layout))
 
-    return next((index for index in range(rows[-1] + 1, len(lines)) if is_damaged(lines[index])), rows[-1])
+    return next((number for number in numbers[rows[-1] + 1 :] if is_damaged(tail[number])), numbers[rows[-1]])
 
 
 def is_time_alone(line: str, layout: Layout) -> bool:
@@ -91,7 +90,7 @@ def is_time_alone(line: str, layout: Layout) -> bool:
 
 
 def _rows(lines: Sequence[str], layout: Layout) -> list[int]:
-    """Where the lines with all their numbers are. Beside a column of text, a setting or a total has them too."""
+    """The places of the lines with all their numbers, less settings and totals, which their first cell names."""
     rows = [index for index, line in enumerate(lines) if layout.is_data(line)]
     signs: list[Callable[[str], bool]] = [lambda cell: cell[:1].isalpha(), _is_label]
     for is_name in signs * (layout.columns[0] == 1):
@@ -102,7 +101,7 @@ def _rows(lines: Sequence[str], layout: Layout) -> list[int]:
 
 
 def _refuse_ended_columns(path: Path, early: Sequence[str], layout: Layout) -> None:
-    """Settings may stand beside the first rows, but each follows its name."""
+    """Refuse a column that only the first rows have, unless it holds settings, each after its name."""
     counts = collections.Counter(
         column
         for row in early
@@ -119,23 +118,20 @@ def _is_damaged(line: str, nearby: Sequence[str], layout: Layout) -> bool:
     is_named = is_comment(line) or any(map(_is_label, layout.cells(line)[max(leading - 1, 0) : leading + 1]))
     if is_named or _goes_on_with_times(line, nearby, layout):
         return False
-    return _has_no_values(line, layout) or _has_like_numbers(line, nearby, layout) or _is_garbled(line, layout)
+    has_no_values = _is_full(line, layout) and all(map(_NO_VALUE.fullmatch, _filled(line, layout)))
+    return has_no_values or _has_like_numbers(line, nearby, layout) or _is_garbled(line, layout)
 
 
 def _goes_on_with_times(line: str, nearby: Sequence[str], layout: Layout) -> bool:
-    """Some oscilloscopes start and end with times that have no samples."""
+    """True for a lone time that continues the others, as some oscilloscopes write around the samples."""
     if not is_time_alone(line, layout):
         return False
     steps = np.diff(_first_column([line, *nearby], layout))
     return len(steps) > 2 and abs(np.sign(steps).sum()) == len(steps)
 
 
-def _has_no_values(line: str, layout: Layout) -> bool:
-    return _is_full(line, layout) and all(map(_NO_VALUE.fullmatch, _filled(line, layout)))
-
-
 def _has_like_numbers(line: str, nearby: Sequence[str], layout: Layout) -> bool:
-    """A whole number beside columns of fractions is a setting or a title."""
+    """True if its numbers look like the rows'. A whole number beside fractions is a setting or a title."""
     cells, numeric = layout.cells(line), set(layout.numeric(line)) & set(layout.columns)
     is_full = _is_full(line, layout)
     if is_full and layout.columns[0] in numeric:
@@ -146,7 +142,7 @@ def _has_like_numbers(line: str, nearby: Sequence[str], layout: Layout) -> bool:
 
 
 def _is_garbled(line: str, layout: Layout) -> bool:
-    """Whether it has no words, but something that is nearly a number."""
+    """True if it has no words, but something that is nearly a number."""
     cells = _filled(line, layout)
     odd = [cell for cell in cells if not NUMBER.fullmatch(cell) and not _DATE_OR_TIME.fullmatch(cell)]
     nearly = any(re.search(r"\d[.,]\d" if len(cells) > 1 else r"\d[.,]\d|^[-+.]?\d", cell) for cell in odd)
@@ -163,14 +159,14 @@ def _is_cut_short(line: str, layout: Layout) -> bool:
 
 
 def _lost_its_exponent(line: str, nearby: Sequence[str], layout: Layout) -> bool:
-    """Cut short there, a number is still a number, but far off."""
+    """True if the file ends inside the last number's exponent, which leaves a valid number of the wrong size."""
     others_have_one = len(nearby) >= _EARLY_ROWS and all(map(_FULL_EXPONENT.search, nearby))
     is_cut = not line.endswith("\n") and not _FULL_EXPONENT.search(line) and layout.cells(line)[-1] != "0"
     return others_have_one and is_cut and len(layout.columns) <= MOST_COLUMNS
 
 
 def _numbers_the_columns(line: str, layout: Layout, start: int = 0) -> bool:
-    """As pandas does, for columns with no names. Above its index, the cell is empty."""
+    """True for a header such as `0,1,2`, or `,0,1` above an index, which pandas writes for unnamed columns."""
     cells = layout.cells(line)
     numbers = cells[not cells[0] : layout.columns[-1] + 1]
     return len(cells) > layout.columns[-1] > 0 and numbers == [str(start + number) for number in range(len(numbers))]

@@ -65,19 +65,14 @@ def find_layout(path: Path, head: list[str], tail: list[str]) -> Layout:
         if len(odd) == len(cells) and all(map(_WITH_UNIT.fullmatch, odd)):
             raise InputError(f"{path} has cells such as {odd[0]!r}; move the units to the header.")
         if dressed := odd if all(map(_DRESSED.fullmatch, odd)) and odd else _grouped(cells, layout):
-            raise InputError(
-                f"{path} has cells such as {dressed[0]!r}; save plain numbers, with no marks between thousands."
-            )
+            raise InputError(f"{path} has cells such as {dressed[0]!r}; save plain numbers, with no thousands marks.")
     columns = max(patterns, key=lambda columns: (patterns[columns], len(columns)))
-    return Layout(
-        layout.separator,
-        columns,
-        statistics.mode(len(layout.cells(row)) for row in rows if layout.numeric(row) == columns),
-    )
+    width = statistics.mode(len(layout.cells(row)) for row in rows if layout.numeric(row) == columns)
+    return Layout(layout.separator, columns, width)
 
 
 def _grouped(cells: tuple[str, ...], layout: Layout) -> list[str]:
-    """Beside 339, and with no 3,52 or 0,352 anywhere, 3,520 is more likely thousands than a fraction."""
+    """The cells with a thousands mark. 3,520 is one beside 339, if the column has no 3,52 or 0,352."""
     marks = ",." if layout.separator in (";", "\t") else ","
     grouped = [cell for cell in cells if any(mark in cell for mark in marks)]
     has_hundreds = grouped and any(len(digits := cell.lstrip("+-")) == 3 and digits.isdigit() for cell in cells)
@@ -94,14 +89,14 @@ def _separator(path: Path, head: list[str], rows: list[str]) -> str | None:
 
 
 def _is_spaced(row: str) -> bool:
-    """Numbers alone, or as a serial log has them, after a name or a time."""
+    """True if spaces separate its numbers, or lead from a name or a time to one, as in a serial log."""
     words = row.split()
     numbers = words if "," in row else words[-1:]
     return len(words) > 1 and all(map(NUMBER.fullmatch, numbers)) and ", " not in row
 
 
 def _is_one_column_with_commas(path: Path, head: list[str], rows: list[str]) -> bool:
-    """`1,5` is one number or two."""
+    """True if `1,5` is one number with a decimal comma, and not two. A file that does not show which is refused."""
 
     def fits(line: str) -> bool:
         return bool(NUMBER.fullmatch(line.strip()))
@@ -116,6 +111,4 @@ def _is_one_column_with_commas(path: Path, head: list[str], rows: list[str]) -> 
             return True
     if any(re.search(r",0\d|^-0,|,\d+[eE]", number) for number in numbers):
         return True
-    raise InputError(
-        f"In {path}, {rows[-1].strip()} could be one number or two; add a header, such as 'I,Q' or 'level (V)'."
-    )
+    raise InputError(f"In {path}, {rows[-1].strip()} could be one number or two; add a header: 'I,Q' or 'level (V)'.")
