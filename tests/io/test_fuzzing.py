@@ -116,7 +116,7 @@ def test_no_change_to_a_mat_files_tags_crashes_scipy(tmp_path):
 @pytest.mark.parametrize("suffix", [".npz", ".mat"])
 @pytest.mark.parametrize("name", ["x", "y", "classes", "snr", "group", "fs", "t"])
 def test_odd_arrays(tmp_path, suffix, name):
-    labels = np.arange(30) % 3
+    labels, settings = np.arange(30) % 3, FileSettings(validation_share=0.2, test_share=0.2)
     odd = [-1, np.nan, "a", labels + 0j, labels * 1e300, labels > 0, np.full(30, np.inf), np.zeros((0, 3))]
     odd += [np.ones((30, 1, 2)), np.ones((30, 2, 0)), np.array([np.ones(k + 1) for k in labels], object)]
     for array in odd:
@@ -124,8 +124,8 @@ def test_odd_arrays(tmp_path, suffix, name):
         with unless_refused():
             assert np.isfinite(drsn.read_recording(path).samples).all()
         with unless_refused():
-            data = read_labelled_arrays(path, FileSettings())
-            assert len(data.read(0, 30)) == sum(map(len, split_rows(np.random.default_rng(0), data, 0.2, 0.2))) == 30
+            data = read_labelled_arrays(path, settings)
+            assert len(data.read(0, 30)) == sum(map(len, split_rows(np.random.default_rng(0), data, settings))) == 30
             assert data.sample_rate_hz is None
 
 
