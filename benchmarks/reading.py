@@ -12,7 +12,7 @@ import sigmf
 
 from drsn_jax.io.formats import read_recording
 from drsn_jax.io.recording import Annotation
-from drsn_jax.io.sigmf_writer import annotation_fields, write_sigmf
+from drsn_jax.io.sigmf.writer import annotation_fields, write_sigmf
 
 SAMPLES, ANNOTATIONS = 2**25, 10_000
 NUMBERS = {"cu8": "u1", "ci8": "i1", "ci16_le": "<i2", "cf32_le": "<f4"}

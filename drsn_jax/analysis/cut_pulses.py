@@ -13,7 +13,7 @@ from drsn_jax.errors import InputError
 from drsn_jax.io.arrays import ArrayFile
 from drsn_jax.io.rows import as_rows
 from drsn_jax.io.stored import Stored, existing_file
-from drsn_jax.io.text_table import TEXT_SUFFIXES, read_table
+from drsn_jax.io.text.table import TEXT_SUFFIXES, read_table
 from drsn_jax.io.time_axis import counts_rows
 from drsn_jax.models.classifier import Classifier
 

@@ -18,7 +18,7 @@ from drsn_jax.datasets.labelled_recordings import read_labelled_recordings
 from drsn_jax.datasets.splitting import RowNumbers, Split, split_rows
 from drsn_jax.dsp.oscillators import phasor
 from drsn_jax.io.rows import Rows
-from drsn_jax.io.sigmf_files import SIGMF_SUFFIXES
+from drsn_jax.io.sigmf.reader import SIGMF_SUFFIXES
 
 MOST_KEPT_BYTES = 2**28
 LEAST_STEPS_PER_EPOCH = 20  # A small data set repeats, differently augmented, to fill them.

@@ -9,18 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from drsn_jax.errors import InputError
-from drsn_jax.io.array_recordings import read_array_recording
-from drsn_jax.io.arrays import ARRAY_READERS, refuse_pickle
-from drsn_jax.io.csv_files import read_csv
+from drsn_jax.io.arrays.array_file import ARRAY_READERS, refuse_pickle
+from drsn_jax.io.arrays.recordings import read_array_recording
 from drsn_jax.io.file_names import NameFacts, facts_in_name
 from drsn_jax.io.raw import RAW_SUFFIXES, is_portapack_notes, portapack_notes, read_raw
 from drsn_jax.io.recording import Hints, Recording
 from drsn_jax.io.sdrangel import read_sdriq
-from drsn_jax.io.sigmf_files import SIGMF_SUFFIXES, read_sigmf
-from drsn_jax.io.sigmf_metadata import meta_file, open_sigmf
+from drsn_jax.io.sigmf.metadata import meta_file, open_sigmf
+from drsn_jax.io.sigmf.reader import SIGMF_SUFFIXES, read_sigmf
 from drsn_jax.io.stereo import as_iq, carry_one_real_signal
 from drsn_jax.io.stored import existing_file
-from drsn_jax.io.text_table import TEXT_SUFFIXES
+from drsn_jax.io.text.columns import read_csv
+from drsn_jax.io.text.table import TEXT_SUFFIXES
 from drsn_jax.io.wav import read_wav
 
 # Any other file is raw.

@@ -12,7 +12,7 @@ import numpy as np
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.io.outputs import kept_as_text, written_whole
 from drsn_jax.io.recording import Recording
-from drsn_jax.io.sigmf_writer import write_sigmf
+from drsn_jax.io.sigmf.writer import write_sigmf
 from drsn_jax.io.wav import AUXI, is_tuning
 
 _MOST_WAV_CHANNELS = 1024

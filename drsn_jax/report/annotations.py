@@ -6,9 +6,9 @@ from pathlib import Path
 
 from drsn_jax.analysis.named_signal import NamedSignal
 from drsn_jax.io.recording import Annotation, Recording
-from drsn_jax.io.sigmf_files import GENERATOR
-from drsn_jax.io.sigmf_metadata import Metadata
-from drsn_jax.io.sigmf_writer import NAMESPACE, annotation_fields, write_sigmf
+from drsn_jax.io.sigmf.metadata import Metadata
+from drsn_jax.io.sigmf.reader import GENERATOR
+from drsn_jax.io.sigmf.writer import NAMESPACE, annotation_fields, write_sigmf
 
 # SigMF's own fields say these, or they are too long to repeat for every signal.
 _NOT_REPEATED = {"start", "stop", "start_s", "duration_s", "label", "file", "probabilities"}

@@ -192,7 +192,7 @@ def save_mat_73(path, arrays):
 
 @pytest.mark.parametrize("most_loaded", [10, 10**6], ids=["lazy", "loaded"])
 def test_mat_73(tmp_path, monkeypatch, most_loaded):
-    monkeypatch.setattr("drsn_jax.io.matlab._MOST_LOADED_VALUES", most_loaded)
+    monkeypatch.setattr("drsn_jax.io.arrays.matlab._MOST_LOADED_VALUES", most_loaded)
     recording = drsn.read_recording(save_mat_73(tmp_path / "a.mat", {"x": np.stack([TONE, -TONE]), "fs": 8000}))
     np.testing.assert_allclose(recording.read(3, 90), np.stack([TONE, -TONE])[:, 3:90], atol=1e-7)
     assert recording.sample_rate_hz == 8000

@@ -13,8 +13,8 @@ import numpy as np
 
 from drsn_jax.errors import InputError
 from drsn_jax.io.recording import MOST_COLUMNS
-from drsn_jax.io.text_layout import NUMBER, Layout, is_comment, opens_quote
-from drsn_jax.io.text_settings import words_of
+from drsn_jax.io.text.layout import NUMBER, Layout, is_comment, opens_quote
+from drsn_jax.io.text.settings import words_of
 from drsn_jax.io.time_axis import looks_like_time
 
 _EARLY_ROWS, _NEARBY_ROWS = 12, 40

@@ -7,7 +7,7 @@ import numpy as np
 
 from drsn_jax.errors import InputError
 from drsn_jax.io import time_axis
-from drsn_jax.io.arrays import ArrayFile
+from drsn_jax.io.arrays.array_file import ArrayFile
 from drsn_jax.io.recording import MOST_COLUMNS, Hints, Recording, axis_of_time
 from drsn_jax.io.stored import Stored
 

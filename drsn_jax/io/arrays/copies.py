@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from drsn_jax.io.array_recordings import CENTRE_NAMES, samples_and_times, starts_with_times
-from drsn_jax.io.arrays import RATE_NAMES, STEP_NAMES, ArrayFile
+from drsn_jax.io.arrays.array_file import RATE_NAMES, STEP_NAMES, ArrayFile
+from drsn_jax.io.arrays.recordings import CENTRE_NAMES, samples_and_times, starts_with_times
 from drsn_jax.io.outputs import written_whole
 from drsn_jax.io.recording import axis_of_time
 from drsn_jax.io.stored import Stored, reading

@@ -8,9 +8,9 @@ import numpy as np
 from drsn_jax.errors import InputError
 from drsn_jax.io import time_axis
 from drsn_jax.io.recording import MOST_COLUMNS, Hints, Recording
-from drsn_jax.io.text_layout import NUMBER
-from drsn_jax.io.text_settings import DURATIONS, SECONDS, size_of_unit, stated_centre, stated_rate, words_of
-from drsn_jax.io.text_table import TextTable, read_table
+from drsn_jax.io.text.layout import NUMBER
+from drsn_jax.io.text.settings import DURATIONS, SECONDS, size_of_unit, stated_centre, stated_rate, words_of
+from drsn_jax.io.text.table import TextTable, read_table
 
 _TIME, _INDEX = "time", "an index"
 _TIME_WORDS = {"time", "times", "t", "timestamp", "zeit", "temps", *SECONDS}

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from drsn_jax.io.hdf5 import open_hdf5
-from drsn_jax.io.mat_tags import count_values
+from drsn_jax.io.arrays.hdf5 import open_hdf5
+from drsn_jax.io.arrays.mat_tags import count_values
 from drsn_jax.io.stored import MAX_LOADED_BYTES, Stored, reading, refuse_oversized
 
 # A v7.3 variable or field of more values than this stays in the file.

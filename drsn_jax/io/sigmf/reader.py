@@ -10,7 +10,7 @@ import numpy as np
 from drsn_jax.errors import InputError
 from drsn_jax.io.interleaved import Encoding, InterleavedFile
 from drsn_jax.io.recording import Annotation, Capture, Hints, Recording
-from drsn_jax.io.sigmf_metadata import Metadata, Source, open_sigmf
+from drsn_jax.io.sigmf.metadata import Metadata, Source, open_sigmf
 
 SIGMF_SUFFIXES = (".sigmf-meta", ".sigmf-data", ".sigmf")
 GENERATOR = "drsn-jax classify"

@@ -14,8 +14,8 @@ import numpy as np
 from drsn_jax.io.interleaved import Encoding, InterleavedFile
 from drsn_jax.io.outputs import written_whole
 from drsn_jax.io.recording import Annotation, Recording
-from drsn_jax.io.sigmf_files import EDGES, EDGES_IN_CYCLES, edge_offsets_hz
-from drsn_jax.io.sigmf_metadata import Metadata
+from drsn_jax.io.sigmf.metadata import Metadata
+from drsn_jax.io.sigmf.reader import EDGES, EDGES_IN_CYCLES, edge_offsets_hz
 
 NAMESPACE = "drsn"
 

@@ -1,4 +1,4 @@
-"""Files of named arrays, and choosing the array that is meant."""
+"""The arrays of one file, and choosing the one that is meant."""
 
 import contextlib
 import fnmatch
@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from drsn_jax.errors import InputError
-from drsn_jax.io.hdf5 import open_hdf5
-from drsn_jax.io.matlab import open_mat
-from drsn_jax.io.missing import missing_as_zero
-from drsn_jax.io.numpy_files import PICKLE_REMEDY, open_npy, open_npz
+from drsn_jax.io.arrays.hdf5 import open_hdf5
+from drsn_jax.io.arrays.matlab import open_mat
+from drsn_jax.io.arrays.missing import missing_as_zero
+from drsn_jax.io.arrays.numpy_files import PICKLE_REMEDY, open_npy, open_npz
 from drsn_jax.io.stored import COMPLEX_PARTS, Stored, existing_file
 from drsn_jax.io.time_axis import counts_rows, rate_from_step
 

@@ -1,0 +1,1 @@
+"""SigMF pairs and archives. `docs/recordings.md` measures why the `sigmf` package supplies only the schema."""
