@@ -186,12 +186,14 @@ def numpy_generation(per_class: int) -> Work:
     return functools.partial(in_numpy.noisy_pulses, np.random.default_rng(0), per_class, 0)
 
 
-def our_denoising(count: int, length: int, rule: str) -> Work:
+def our_denoising(count: int, length: int, rule: str | None) -> Work:
     from drsn_jax.wavelets import denoise
 
     x = _rows(count, length)
-    return lambda: np.asarray(denoise(x, "db9", 7, rule=rule))
+    return lambda: np.asarray(denoise(x, rule=rule))
 
 
-def pywavelets_denoising(count: int, length: int, rule: str) -> Work:
-    return functools.partial(in_numpy.denoise, _rows(count, length), rule)
+def pywavelets_denoising(count: int, length: int, rule: str | None) -> Work:
+    """Without a rule, by packets: PyWavelets needs those to denoise a signal anywhere in the band."""
+    x = _rows(count, length)
+    return lambda: in_numpy.denoise(x, rule) if rule else in_numpy.denoise_packets(x)

@@ -17,10 +17,10 @@ def _at_sizes(title: str, sizes: Sequence[int], cases_at: Callable[[int], Cases]
     return {title.format(size): cases_at(size) for size in sizes}
 
 
-def _denoising(count: int, length: int) -> Cases:
+def _denoising(count: int, length: int, rule: str | None = None) -> Cases:
     return {
-        "Python": partial(cases.our_denoising, count, length, "heuristic"),
-        "PyWavelets and NumPy": partial(cases.pywavelets_denoising, count, length, "heuristic"),
+        "Python": partial(cases.our_denoising, count, length, rule),
+        "PyWavelets and NumPy": partial(cases.pywavelets_denoising, count, length, rule),
     }
 
 
@@ -99,7 +99,11 @@ GROUPS: dict[str, dict[str, Cases]] = {
     "sweep": _at_sizes("Sweep 7 SNRs, {:,} pulses", (25_088, 250_880), _sweep),
     "generation": _at_sizes("Generate {:,} noisy pulses", (1470, 14_700, 147_000), _generation),
     "denoising": _at_sizes("Denoise {:,} x 4,096", (1024, 10_240), lambda count: _denoising(count, 4096))
-    | _at_sizes("Denoise 1 x {:,}", (10**6, 10**7, 10**8), lambda length: _denoising(1, length)),
+    | _at_sizes("Denoise 1 x {:,}", (10**6, 10**7, 10**8), lambda length: _denoising(1, length))
+    | {
+        "The paper's denoising, 10,240 x 4,096": _denoising(10_240, 4096, "heuristic"),
+        "The paper's denoising, 1 x 10,000,000": _denoising(1, 10**7, "heuristic"),
+    },
     "reading": _at_sizes("Read {:,} samples of cs16", (10**7, 10**8), _reading(commands.raw_reading))
     | _at_sizes("Read {:,} rows of CSV", (10**5, 10**6), _reading(commands.text_reading))
     | _at_sizes("Detect in {:,} samples", (10**7, 10**8), lambda n: {"Python": partial(commands.detection, n)}),

@@ -48,6 +48,21 @@ def denoise(x: np.ndarray, rule: str) -> np.ndarray:
     return pywt.waverec([approximation, *shrunk], "db9")[..., : x.shape[-1]]
 
 
+def denoise_packets(x: np.ndarray) -> np.ndarray:
+    """32 packets of db9, with the noise level from the quietest and the heuristic rule in each."""
+    packets, lengths = x[..., None, :], []
+    for _ in range(5):
+        lengths.append(packets.shape[-1])
+        packets = np.concatenate(pywt.dwt(packets, "db9"), axis=-2)
+    medians = np.median(np.abs(packets), axis=-1, keepdims=True)
+    sigma = np.quantile(medians, 0.15, axis=-2, keepdims=True).astype(np.float32) / np.float32(0.6744897502)
+    tau = sigma * _heuristic(packets / sigma)
+    packets -= np.clip(packets, -tau, tau)
+    for length in reversed(lengths):
+        packets = pywt.idwt(*np.split(packets, 2, axis=-2), "db9")[..., :length]
+    return packets[..., 0, :]
+
+
 def _heuristic(band: np.ndarray) -> np.ndarray:
     count, squares = band.shape[-1], np.sort(band**2)
     totals, universal = np.cumsum(squares, axis=-1), np.float32(np.sqrt(2 * np.log(count)))

@@ -26,7 +26,7 @@ def is_eager_on_cpu(*arguments: Any) -> bool:
     return jax.default_backend() == "cpu" and not is_traced
 
 
-def by_rows(function: Callable[[int, Any, Any], Array], arrays: Any, shared: Any, *, row_samples: int) -> Array:
+def by_rows(function: Callable[[int, Any, Any], Any], arrays: Any, shared: Any, *, row_samples: int) -> Any:
     """Join the results of `function(first_row, rows, shared)`, which must treat each row on its own.
 
     Each of `arrays` is `[*batch, columns]`, with batch axes that broadcast. In `rows`, those are one axis.
@@ -41,21 +41,21 @@ def by_rows(function: Callable[[int, Any, Any], Array], arrays: Any, shared: Any
 
     rows = jax.tree.map(flat, arrays)
     if not splits:
-        whole = function(0, rows, shared)
-        return whole.reshape(*batch, whole.shape[-1])
+        return jax.tree.map(lambda whole: whole.reshape(*batch, whole.shape[-1]), function(0, rows, shared))
 
-    def piece(start: int) -> Array:
+    def chunk(start: int) -> Any:
         return function(start, jax.tree.map(lambda array: array[start : start + size], rows), shared)
 
-    first = piece(0)
-    result = adoptable((count, first.shape[-1]), first.dtype)
+    first = chunk(0)
+    results = jax.tree.map(lambda part: adoptable((count, part.shape[-1]), part.dtype), first)
 
     def fill(start: int) -> None:
-        start = min(start, count - size)  # The last piece overlaps, so that all have one shape.
-        result[start : start + size] = piece(start) if start else first
+        start = min(start, count - size)  # The last chunk overlaps, so that all have one shape.
+        for result, part in zip(*map(jax.tree.leaves, (results, chunk(start) if start else first)), strict=True):
+            result[start : start + size] = part
 
     list(map_in_threads(with_jax_settings(fill), range(0, count, size)))
-    return adopted(result.reshape(*batch, -1))
+    return jax.tree.map(lambda result: adopted(result.reshape(*batch, result.shape[-1])), results)
 
 
 def row_keys(key: PRNGKeyArray, first_row: int, count: int) -> PRNGKeyArray:

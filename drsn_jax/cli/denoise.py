@@ -12,12 +12,12 @@ from drsn_jax.io.outputs import refuse_existing, refuse_input
 
 _WORKING_COPIES, _MOST_WORKING_BYTES = 8, 2**34
 _SETTINGS: dict[str, tuple[Callable[[str], object], str]] = {
+    "method": (str, "spectrogram (default); or levels (default with any wavelet setting), packets or sparse"),
     "wavelet": (str, "haar, db1 to db38, sym2 to sym20 or coif1 to coif17 (default: db9)"),
     "level": (shared.positive, "default: 7, or as many as the length allows"),
     "rule": (str, "heuristic (default), sure, minimax or fixed"),
     "threshold": (str, "soft (default), hard or blended"),
-    "noise": (str, "estimate it once (default) or per_band"),
-    "method": (str, "levels (default), packets or sparse"),
+    "noise": (str, "find its floor (default); or read it once (default with --rule) or per_band"),
     "mode": (str, "symmetric (default) or periodization"),
     "strength": (float, "multiplies every threshold (default: 1)"),
     "hardness": (float, "of the blended threshold; 0 is soft (default: 2)"),

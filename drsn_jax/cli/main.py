@@ -21,7 +21,7 @@ COMMANDS = {
     "thresholds": "show what a trained model's thresholds do",
     "reproduce": "train and report the papers' tables and figures",
     "generate": "write a labelled data set, or a recording with known pulses",
-    "denoise": "remove noise from a file with wavelets",
+    "denoise": "remove noise from a file",
     "classify": "find and name the pulses in a file",
     "export": "write a model as StableHLO or ONNX",
 }

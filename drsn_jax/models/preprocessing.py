@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -165,15 +165,19 @@ class WaveletPreparation(RowPreparation):
     rule: str = "sure"
     threshold: str = "soft"
     method: str = "levels"
+    hardness: float = 2.0
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return {"rule": self.rule, "threshold": self.threshold, "method": self.method, "hardness": self.hardness}
 
     def clean(self, x: Channels) -> Channels:
         rows = x[..., 0, :] if x.shape[-2] == 1 else jax.lax.complex(x[..., 0, :], x[..., 1, :])
-        rows = denoise(rows, self.wavelet, self.levels, rule=self.rule, threshold=self.threshold, method=self.method)
-        return as_channels(rows)
+        return as_channels(denoise(rows, self.wavelet, self.levels, **self._settings))
 
     def onnx_input(self) -> OnnxInput:
-        call = f"{self.wavelet!r}, {self.levels}, rule={self.rule!r}, threshold={self.threshold!r}"
-        description = f"samples after drsn_jax.wavelets.denoise(x, {call}, method={self.method!r})"
+        keywords = ", ".join(f"{name}={value!r}" for name, value in self._settings.items())
+        description = f"samples after drsn_jax.wavelets.denoise(x, {self.wavelet!r}, {self.levels}, {keywords})"
         return OnnxInput("samples", description, RowPreparation(centre=False, level=self.level))
 
 

@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -81,7 +83,7 @@ def test_denoising_equals_the_textbook_recipe(threshold, noise):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"rule": "sure", "threshold": "soft"}, {"method": "packets"}, {"method": "sparse"}]
+    "settings", [{}, {"rule": "sure"}, {"method": "packets"}, {"method": "sparse", "rule": "heuristic"}]
 )
 def test_ordinary_signals_gain(settings):
     clean = np.stack([pywt.data.demo_signal(name, 2048) for name in ("Doppler", "HeaviSine", "Blocks")])
@@ -91,11 +93,13 @@ def test_ordinary_signals_gain(settings):
         assert gain_db(*rows) > 4
 
 
-def test_length_silence_scale_and_phase_are_kept():
+@pytest.mark.parametrize("rule", [None, "heuristic"])
+def test_length_silence_scale_and_phase_are_kept(rule):
+    denoise = functools.partial(wavelets.denoise, rule=rule)
     x = samples((151,), is_complex=True) + 3 * np.exp(1j * np.arange(151) / 7)
-    assert wavelets.denoise(x).shape == (151,)
+    assert denoise(x).shape == (151,)
     for factor in (0, 1e-12, 1e12j):
-        np.testing.assert_allclose(wavelets.denoise(factor * x), factor * wavelets.denoise(x), atol=1e-4 * abs(factor))
+        np.testing.assert_allclose(denoise(factor * x), factor * denoise(x), atol=1e-4 * abs(factor))
 
 
 @pytest.mark.parametrize("rule", ["minimax", "sure"])
@@ -158,7 +162,7 @@ def test_statistics_of_a_band_of_many_blocks(is_complex):
 
 def test_a_large_batch_equals_its_rows_one_by_one():
     x = np.random.default_rng(0).normal(size=(3, 91, 4096))
-    whole = wavelets.denoise(x, "db2", 2)
+    whole = wavelets.denoise(x, "db2", 2, noise="once")
     assert (whole.shape, whole.dtype) == (x.shape, "float32")
     for row in ((0, 0), (1, 37), (2, 90)):
-        np.testing.assert_allclose(whole[row], wavelets.denoise(x[row], "db2", 2), atol=1e-5)
+        np.testing.assert_allclose(whole[row], wavelets.denoise(x[row], "db2", 2, noise="once"), atol=1e-5)

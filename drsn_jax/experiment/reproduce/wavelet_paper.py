@@ -69,7 +69,8 @@ def wavelet_paper(root: Path, *, quick: bool) -> Iterator[Block]:
     yield from _by_wavelet(trial, ("db9",) if quick else _WAVELETS, (1, 7) if quick else _LEVELS)
     yield _by_rule(trial, quick)
     example = trial.noisy[0][trial.family.classes.index("qpsk"), 0]
-    yield Picture(before_and_after(example[:512], np.asarray(denoise(example))[:512], 8000), "QPSK at 0 dB, denoised.")
+    quiet = np.asarray(denoise(example, rule="heuristic"))
+    yield Picture(before_and_after(example[:512], quiet[:512], 8000), "QPSK at 0 dB, denoised.")
 
 
 def _by_wavelet(trial: _Trial, names: tuple[str, ...], levels: tuple[int, ...]) -> Iterator[Block]:
@@ -88,10 +89,13 @@ def _by_wavelet(trial: _Trial, names: tuple[str, ...], levels: tuple[int, ...]) 
 
 def _by_rule(trial: _Trial, quick: bool) -> Table:
     trials = [{"rule": rule, "threshold": function} for rule in RULES for function in ("soft", "blended", "hard")]
-    trials += [{"noise": "per_band"}, {"method": "packets"}, {"method": "sparse"}]
+    trials += [
+        {"rule": "heuristic", **other} for other in ({"noise": "per_band"}, {"method": "packets"}, {"method": "sparse"})
+    ]
+    trials += [{"method": "spectrogram"}]
     rows = [
         [", ".join(settings.values()), *(f"{trial.gain_db(snr, **settings):.2f}" for snr in _SNR_DB)]
         for settings in (trials[::6] if quick else trials)
     ]
-    title = "SNR gained by db9 at 7 levels, in dB; heuristic and soft unless named"
+    title = "SNR gained by db9 at 7 levels, in dB; soft unless named; the last row is our default"
     return Table(title, ["rule, threshold", *(f"at {snr} dB" for snr in _SNR_DB)], rows)
