@@ -2,12 +2,13 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from drsn_jax.analysis.named_signal import NamedSignal
-from drsn_jax.analysis.naming import pool_predictions
+from drsn_jax.analysis.naming import PULSE_ODDS, Naming, name_signals, unless_noise
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES
 from drsn_jax.errors import InputError
 from drsn_jax.io.arrays import ArrayFile
@@ -17,6 +18,8 @@ from drsn_jax.io.text.table import TEXT_SUFFIXES, read_table
 from drsn_jax.io.time_axis import counts_rows
 from drsn_jax.models.classifier import Classifier
 
+_CLEAR_NATS = 10.0
+_PRIOR_ROWS = 4  # The usual odds count for so many rows.
 _log = logging.getLogger("drsn_jax")
 
 
@@ -26,9 +29,15 @@ def _table_rows(path: Path) -> np.ndarray:
 
 
 def classify_rows(
-    path: Path, model: Classifier, *, variable: str | None = None, sample_rate_hz: float | None = None
+    path: Path,
+    model: Classifier,
+    *,
+    classes: Sequence[str] | None = None,
+    variable: str | None = None,
+    sample_rate_hz: float | None = None,
+    fit: bool = True,
 ) -> list[NamedSignal]:
-    """Each row of the file is a channel that holds one pulse."""
+    """Name the rows of a file, each a channel that holds one pulse. `classes` and `fit` are as in `name_signals`."""
     if path.suffix.lower() in TEXT_SUFFIXES:
         name, stored = "the table", Stored.of(_table_rows(path))
     else:
@@ -44,13 +53,27 @@ def classify_rows(
         raise InputError(f"{name} in {path} holds no samples.")
     single = len(stored.shape) < 2 or stored.shape[1:] == (1,)
     step = stored.size if single else max(CHUNK_SAMPLES * stored.shape[0] // stored.size, 1)
-    pulses: list[NamedSignal] = []
+    namings: list[Naming] = []
     for first in range(0, 1 if single else stored.shape[0], step):
         rows = as_rows(stored.whole().ravel() if single else stored[first : first + step], first_row=first)
-        for probabilities in model.predict(rows):
-            pulses.append(
-                NamedSignal(len(pulses), 0, rows.shape[1], *pool_predictions(model.classes, probabilities[None]))
-            )
+        namings += name_signals(model, model.checked(rows)[:, None], classes, fit=fit, pulse_odds=math.inf)
+    if not classes:
+        odds = _pulse_odds([each.pulse_log_likelihood for each in namings if each.pulse_log_likelihood is not None])
+        namings = [unless_noise(each, odds) for each in namings]
+    pulses = [NamedSignal(row, 0, rows.shape[1], **each.fields(1, sample_rate_hz)) for row, each in enumerate(namings)]
     kind = "complex" if rows.dtype.kind == "c" else "real"
     _log.info("Read %s in %s as %d pulses of %d %s samples.", name, path, len(pulses), rows.shape[1], kind)
     return pulses
+
+
+def _pulse_odds(log_likelihoods: Sequence[float]) -> float:
+    """The odds that a doubtful row of this file holds a pulse, by expectation-maximisation over those rows.
+
+    One very weak pulse looks like noise, but hundreds of them do not. Clear rows say nothing about the doubtful ones.
+    """
+    values = np.array(log_likelihoods)
+    ratios, odds = np.exp(values[np.abs(values) < _CLEAR_NATS]), PULSE_ODDS
+    for _ in range(50):
+        pulses = float(np.sum(odds * ratios / (1 + odds * ratios)))
+        odds = (pulses + _PRIOR_ROWS * PULSE_ODDS) / (len(ratios) - pulses + _PRIOR_ROWS)
+    return odds

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import drsn_jax as drsn
-from drsn_jax.analysis.naming import pool_predictions
+from drsn_jax.analysis.naming import name_signals
 
 LABELS = np.arange(28) % 7
 
@@ -41,10 +41,8 @@ def test_answers_do_not_depend_on_the_batch(model, pulses):
 
 
 def test_silence_gets_no_confident_label(model):
-    probabilities = model.predict(np.stack([np.zeros(512), np.full(512, 0.3)]))
-    assert [pool_predictions(model.classes, row[None])[:2] for row in probabilities] == [
-        ("unknown", pytest.approx(1 / 7))
-    ] * 2
+    namings = name_signals(model, [[np.zeros(512)], [np.full(512, 0.3)]])
+    assert [(each.label, each.confidence) for each in namings] == [("unknown", pytest.approx(1 / 7))] * 2
 
 
 def test_favouring_a_class_multiplies_its_odds(model, pulses):

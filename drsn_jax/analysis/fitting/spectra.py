@@ -1,0 +1,148 @@
+"""Small estimators that the fits share: oscillators, smoothing, resampling and spectral lines."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+from jaxtyping import Complex, Float, Inexact
+
+from drsn_jax.analysis.fitting.fit import Samples
+
+TINY = 1e-20
+_LINE_NEIGHBOURS = 24  # Bins on each side of a line that give the level around it.
+
+
+def phasor(turns: Float[np.ndarray, "*shape"]) -> Complex[np.ndarray, "*shape"]:
+    """`exp(2 pi j turns)` in single precision, whose sine and cosine are vectorised."""
+    angle = (turns - np.rint(turns)).astype(np.float32, copy=False) * np.float32(math.tau)
+    result = np.empty(angle.shape, np.complex64)
+    result.real, result.imag = np.cos(angle), np.sin(angle)
+    return result
+
+
+def tone(frequency: float, length: int) -> Samples:
+    return phasor(frequency * np.arange(length))
+
+
+def power(x: Inexact[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    return np.abs(x) ** 2
+
+
+def energy(x: Inexact[np.ndarray, " time"]) -> float:
+    return float(np.vdot(x, x).real) + TINY
+
+
+def unit_power(x: Samples) -> Samples:
+    return x * math.sqrt(len(x) / energy(x))
+
+
+def fft_size(least: float) -> int:
+    """A size with small factors."""
+    return scipy.fft.next_fast_len(max(math.ceil(least), 1), real=True)
+
+
+def moving_sum(x: Inexact[np.ndarray, " time"], length: float) -> Inexact[np.ndarray, " time"]:
+    """Centred on each sample, over the odd number of samples nearest to `length`."""
+    half = min(int(length / 2), len(x))
+    total = np.zeros(len(x) + 2 * half + 1, np.result_type(x, np.float64))
+    total[half + 1 : half + 1 + len(x)] = x
+    np.cumsum(total, out=total)
+    return (total[2 * half + 1 :] - total[: len(x)]).astype(x.dtype)
+
+
+def moving_mean(x: Inexact[np.ndarray, " time"], length: float) -> Inexact[np.ndarray, " time"]:
+    return moving_sum(x, length) / moving_sum(np.ones(len(x), np.float32), length)
+
+
+def block_means(x: Inexact[np.ndarray, " time"], blocks: int) -> Inexact[np.ndarray, " block"]:
+    """Over `blocks` stretches, whose lengths differ by one sample at most."""
+    edges = np.arange(blocks + 1) * len(x) // blocks
+    return np.add.reduceat(x, edges[:-1]) / (edges[1:] - edges[:-1])
+
+
+def resized(spectrum: Complex[np.ndarray, "*batch bin"], size: int) -> Complex[np.ndarray, "*batch size"]:
+    """The spectrum of the same stretch of time at `size` samples: cropped or zero-filled around zero frequency."""
+    kept = min(spectrum.shape[-1], size)
+    result = np.zeros((*spectrum.shape[:-1], size), np.complex64)
+    result[..., : (kept + 1) // 2] = spectrum[..., : (kept + 1) // 2]
+    result[..., size - kept // 2 :] = spectrum[..., spectrum.shape[-1] - kept // 2 :]
+    return result
+
+
+def low_passed(x: Samples, width: float) -> Samples:
+    """Flat over `width` around zero frequency, and falling to nothing at one and a half times that."""
+    size = fft_size(len(x) + min(4 / width, len(x)))
+    gain = np.clip(3 - np.abs(scipy.fft.fftfreq(size)) * (4 / width), 0, 1).astype(np.float32)
+    return scipy.fft.ifft(scipy.fft.fft(x, size) * gain)[: len(x)]
+
+
+def peak_offset(before: np.ndarray, peak: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """How far the top of a parabola through three values lies from the middle one."""
+    return np.clip((after - before) / np.maximum(2 * (2 * peak - before - after), TINY), -0.5, 0.5)
+
+
+class Line(NamedTuple):
+    """A spectral line. Its `prominence` is its power over that of the bins around it."""
+
+    frequency: float
+    amplitude: float
+    prominence: float
+
+
+def strongest_line(x: Inexact[np.ndarray, " time"], low: float = -0.5, high: float = 0.5) -> Line:
+    """The highest peak of the periodogram between two frequencies."""
+    return spectral_lines(x, low, high, 1)[0]
+
+
+def spectral_lines(x: Inexact[np.ndarray, " time"], low: float, high: float, count: int) -> list[Line]:
+    """The `count` highest peaks of the periodogram between two frequencies, the highest first."""
+    size = fft_size(2 * len(x))
+    spectrum = np.abs(scipy.fft.fft(x, size))
+    first, reach = math.floor(low * size), 2 * _LINE_NEIGHBOURS
+    searched = spectrum.take(np.arange(first, max(math.ceil(high * size), first + 1)), mode="wrap")
+    lines = []
+    for _ in range(count):
+        best = int(searched.argmax())
+        near = spectrum.take(np.arange(first + best - reach, first + best + reach + 1), mode="wrap")
+        peak, level = float(near[reach]), float(np.partition(near, reach)[reach])
+        frequency = (first + best + float(peak_offset(*near[reach - 1 : reach + 2]))) / size
+        # The median of an exponential distribution is its mean times ln 2.
+        lines.append(Line(frequency, peak / len(x), peak**2 * math.log(2) / (level**2 + TINY)))
+        searched[max(best - 3, 0) : best + 4] = 0
+    return lines
+
+
+def kurtosis(x: Samples) -> float:
+    """The fourth moment over the square of the second: 1 for a constant envelope and 2 for Gaussian noise."""
+    squares = power(x)
+    return len(x) * energy(squares) / (float(squares.sum()) ** 2 + TINY)
+
+
+def randomness(symbols: Inexact[np.ndarray, " symbol"]) -> float:
+    """Near one for data, and near zero for a sequence that is much like itself at some lag."""
+    centred = symbols - symbols.mean()
+    echo = np.abs(scipy.fft.ifft(power(scipy.fft.fft(centred, fft_size(2 * len(centred))))))
+    return 1 - float(echo[1 : len(centred) // 2 + 2].max() / (echo[0] + TINY))
+
+
+def interpolated(x: Samples, times: Float[np.ndarray, "*shape"]) -> Complex[np.ndarray, "*shape"]:
+    """Along straight lines, which serves where `x` is well oversampled."""
+    times = np.clip(times, 0, len(x) - 1.001)
+    whole = times.astype(int)
+    before = x[whole]
+    return before + (x[whole + 1] - before) * (times - whole).astype(np.float32)
+
+
+def symbol_times(feature: Float[np.ndarray, " time"], rate: float, memory: float) -> Float[np.ndarray, " symbol"]:
+    """The times at which a feature with a line at `rate` peaks. They follow the clock over `memory` symbols."""
+    blocks = max(min(round(4 * len(feature) * rate / memory), len(feature)), 1)
+    line = moving_sum(block_means(feature * tone(-rate, len(feature)), blocks), 7 if blocks > 4 else 2 * blocks)
+    places = np.concatenate([[0], (np.arange(blocks) + 0.5) * len(feature) / blocks, [len(feature) - 1]])
+    clock = rate * places + np.pad(unwrapped_turns(line), 1, mode="edge")
+    return np.interp(np.arange(math.ceil(clock[0]), clock[-1]), clock, places)
+
+
+def unwrapped_turns(x: Samples) -> Float[np.ndarray, " time"]:
+    """The phase of `x`, without its jumps of a whole turn."""
+    return np.cumsum(np.angle(np.concatenate([x[:1], x[1:] * x[:-1].conj()])), dtype=float) / math.tau
