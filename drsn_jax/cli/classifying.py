@@ -54,7 +54,7 @@ class Classifying:
         options = self._options
         if options.pulses:
             reading = {"variable": options.variable, "sample_rate_hz": options.sample_rate}
-            pulses = list(_from_file(path, classify_rows(path, self._model.narrowed(options.classes), **reading)))
+            pulses = list(_from_file(path, classify_rows(path, self._model, classes=options.classes, **reading)))
             self._report(path, pulses, [], are_printed=False)
             return
         whole, part = open_recording(options, path)
