@@ -12,8 +12,7 @@ import numpy as np
 from drsn_jax.analysis.named_signal import NamedSignal
 from drsn_jax.detection.detect import Detection, measure
 from drsn_jax.io.recording import Recording
-from drsn_jax.signals.bursts import BURST_WAVEFORMS
-from drsn_jax.signals.coded_pulses import PULSE_WAVEFORMS
+from drsn_jax.signals.waveforms.catalogue import BURST_WAVEFORMS, PULSE_WAVEFORMS
 
 SURE = 0.9
 LEAST_KEYED_PIECES = 10

@@ -1,20 +1,21 @@
 """Turning a uniform draw from 0 to 1 into a setting. Limits may be traced."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 
-def one_of(options: Sequence[object] | Array, draw: Array) -> Array:
-    """Repeat an option to make it likelier."""
-    return jnp.asarray(options)[(draw * len(options)).astype(int)]
+def uniform_draws(key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
+    """One call for all of a signal's settings compiles and runs sooner than one for each."""
+    return jax.random.uniform(key, (count,))
 
 
-def up_to(options: Sequence[float], most: ArrayLike, draw: Array) -> Array:
-    """One of the rising `options` that do not exceed `most`, or the first if all do."""
-    allowed = jnp.asarray(options) <= most
-    return jnp.asarray(options)[(draw * allowed.sum()).astype(int)]
+def uniform(low: ArrayLike, high: ArrayLike, draw: Array) -> Array:
+    return jnp.subtract(high, low) * draw + low
 
 
 def log_uniform(low: ArrayLike, high: ArrayLike, draw: Array) -> Array:
@@ -25,3 +26,33 @@ def log_uniform(low: ArrayLike, high: ArrayLike, draw: Array) -> Array:
 def sometimes(share: float, draw: Array) -> Array:
     """Zero, except in `share` of the draws, where it is uniform from 0 to 1."""
     return jnp.maximum(draw + share - 1, 0) / share
+
+
+def one_of(options: Sequence[object] | Array, draw: Array) -> Array:
+    """Each option is as likely as the next."""
+    return jnp.asarray(options)[(draw * len(options)).astype(int)]
+
+
+def choose(odds: Mapping[Any, float], draw: Array, most: ArrayLike = np.inf) -> Array:
+    """One of the numbers in `odds`, as often as its value there says. Those above `most` are left out.
+
+    The odds need not add up to one. If all numbers are above `most`, it is the first.
+    """
+    options = jnp.asarray(list(odds))
+    return options[_index(np.array(list(odds.values())) * (options <= most), draw)]
+
+
+def choose_variant(odds: Mapping[str, float], draw: Array) -> dict[str, Array]:
+    """`choose` among names, as a flag for each name. Exactly one is true."""
+    index = _index(np.array(list(odds.values())), draw)
+    return {name: index == position for position, name in enumerate(odds)}
+
+
+def select_variant(chosen: Mapping[str, Array], **values: ArrayLike) -> Array:
+    """The value under the name that `choose_variant` chose. `values` has one for every name."""
+    return jnp.select(list(chosen.values()), [values[name] for name in chosen])
+
+
+def _index(weights: Array | np.ndarray, draw: Array) -> Array:
+    edges = weights.cumsum()
+    return jnp.argmax(draw * edges[-1] < edges)

@@ -1,121 +1,117 @@
-"""A random link from a transmitter to a recording: every effect of `receiver`, in the order of a real chain."""
+"""A random link from a transmitter to a recording: how the signal is cut and tuned, and its impairments in order."""
 
-from typing import NamedTuple
+import zlib
+from collections.abc import Collection, Sequence
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
-from drsn_jax.dsp.filters import band_pass
-from drsn_jax.dsp.oscillators import cos_turns, phasor
-from drsn_jax.dsp.power import power, unit_power
+from drsn_jax.dsp.power import unit_power
 from drsn_jax.signals import receiver
 from drsn_jax.signals.channel import carrier_offset
-from drsn_jax.signals.draws import log_uniform, sometimes
+from drsn_jax.signals.draws import choose_variant, select_variant, sometimes, uniform, uniform_draws
+from drsn_jax.signals.impairments import AFTER_NOISE, BEFORE_NOISE, Impairment, Link
 from drsn_jax.signals.modulators import Baseband
 
-REAL_SHARE = 0.35  # Of the signals that fit in half the band.
-LOOSE_SHARE = 0.4
-LONGEST_MARGIN = 2.0  # On each side, in lengths of the signal.
+# The link's own switches. Without them a signal is cut exactly, complex, and at zero frequency.
+_OWN = ("miscut", "clock_error", "carrier", "real_recording")
+IMPAIRMENTS = (*(each.__name__ for each in BEFORE_NOISE), *_OWN, *(each.__name__ for each in AFTER_NOISE))
+
+DIRECT_SHARE = 0.12  # Of the signals meet nothing before the noise, as a simulation's do.
+CUT_ODDS = {"loose": 0.32, "boxed": 0.2, "tight": 0.3, "exact": 0.18}
+# On each side, in lengths of the signal.
+LOOSE_MARGIN, BOXED_MARGIN, TIGHT_MARGIN = (0.0, 2.0), (0.02, 0.1), (-0.02, 0.03)
+MOST_CLOCK_ERROR = 1e-3
+REAL_SHARE, WIDEST_REAL = 0.35, 0.46  # Of the signals that fit in half the band.
+TUNED_SHARE = 0.25  # Of complex recordings have the signal near zero frequency.
+MISTUNED_SHARE, MOST_TUNING_ERROR = 0.6, 0.2  # In bandwidths.
+LOW_CARRIER_SHARE, LOWEST_CARRIER = 0.5, 0.45  # Of real recordings, as with audio tones; in bandwidths.
+CHANNELISED_SHARE = 0.35
+
+_STEADY_MEAN = 0.995  # Of a signal of unit power.
+_LEAST_OFFSET_CYCLES, _LEAST_REAL_CYCLES = 2, 4  # Of the carrier, in the signal's duration.
 
 
-class Arrival(NamedTuple):
-    """A signal at the antenna: the samples that will be recorded, and how the receiver is tuned."""
+def arrive(
+    key: PRNGKeyArray,
+    clean: Baseband,
+    samples: Array,
+    bandwidth: Array,
+    is_video: Array | bool = False,
+    impairments: Collection[str] = IMPAIRMENTS,
+) -> tuple[Baseband, Link]:
+    """All that comes before the noise. The signal keeps unit power while it lasts.
 
-    signal: Baseband
-    recorded: Bool[Array, " time"]
-    carrier: Float[Array, ""]
-    bandwidth: Float[Array, ""]
-    is_real: Bool[Array, ""]
-    is_empty: Bool[Array, ""]
-
-
-def arrive(key: PRNGKeyArray, clean: Baseband, samples: Array, bandwidth: Array) -> Arrival:
-    """All that comes before the noise. The signal keeps unit power while it lasts."""
-    send_key, cut_key, tune_key = jax.random.split(key, 3)
-    inside = jnp.arange(len(clean)) < samples
-    signal = unit_power(_through_the_air(send_key, clean, samples, bandwidth), inside)
-
-    loose, before, after, clock = jax.random.uniform(cut_key, (4,))
-    errors = jnp.stack([before, after])
-    margins = jnp.where(loose < LOOSE_SHARE, LONGEST_MARGIN * errors**3, 0.05 * errors - 0.02) * samples
-    margins = jnp.where(loose > 0.8, 0, margins)
-    margins *= jnp.minimum((len(clean) - samples) / jnp.maximum(margins.sum(), 1e-3), 1)
-    signal = receiver.miscut(signal, margins[0], 2e-3 * (clock - 0.5))
-
-    real, kind, place, phase = jax.random.uniform(tune_key, (4,))
-    is_real, room = (real < REAL_SHARE) & (bandwidth < 0.46), jnp.maximum(0.5 - bandwidth / 2, 0)
-    mean = jnp.abs(clean.mean(where=inside))
+    `is_video` says that `clean` is real, and is to be recorded as it is, with no carrier.
+    """
+    air_key, cut_key, tune_key, key = jax.random.split(key, 4)
+    direct, clock, phase, channelised = uniform_draws(key, 4)
+    index = jnp.arange(len(clean))
+    margins = _margins(cut_key, samples, len(clean)) * ("miscut" in impairments)
+    mean = jnp.abs(clean.mean(where=index < samples))
     # A steady level at zero frequency is a receiver's offset, so a tone whose edges are cut off keeps away from there.
-    near = jnp.where((mean > 0.995) & (margins.max() < 0.03 * samples), 2 / samples, 0)
-    near += sometimes(0.6, place) * 0.2 * bandwidth
-    carrier = jnp.where(kind < 0.25, near * jnp.sign(phase - 0.5), room * (2 * place - 1))
-    lowest = jnp.maximum(0.45 * bandwidth, 4 / samples)
-    carrier = jnp.where(is_real, lowest + (0.5 - 2 * lowest) * place ** jnp.where(kind < 0.5, 3, 1), carrier)
-    # A binary code or BPSK can also be recorded as it is: real, with no carrier.
-    is_video = is_real & (kind > 0.85) & (jnp.abs(clean.imag).max() < 1e-3) & (mean < 0.5)
-    carrier = jnp.where(is_video, 0, carrier)
-    signal = jnp.where(is_video, signal * 0.5**0.5, carrier_offset(signal, carrier, 1e3 * phase % 1))
-    recorded = jnp.arange(len(clean)) < samples + margins.sum()
-    return Arrival(signal * recorded, recorded, carrier, bandwidth, is_real, ~clean.any())
-
-
-def _through_the_air(key: PRNGKeyArray, signal: Baseband, samples: Array, bandwidth: Array) -> Baseband:
-    phase_key, echo_key, key = jax.random.split(key, 3)
-    rise, cutoff, tilt, droop, wander, drift, fade, rate, phase = jax.random.uniform(key, (9,))
-    progress, product = jnp.arange(len(signal)) / samples, samples * bandwidth
-    signal = receiver.with_rise_time(signal, 0.04 * samples * sometimes(0.6, rise) ** 2, samples)
-    signal = band_pass(signal, 0.0, jnp.maximum(bandwidth, 24 / samples) * log_uniform(1.4, 60, cutoff))
-    signal = receiver.uneven_passband(signal, 8 * (tilt - 0.5) * droop, 4 * sometimes(0.5, droop), bandwidth)
-    delay, gain, turns = jax.random.uniform(echo_key, (3, 2))
-    delays = jnp.minimum(log_uniform(0.03, 2, delay) / bandwidth, 0.03 * samples)
-    signal = receiver.multipath(signal, delays, 0.4 * sometimes(0.5, gain) ** 2 * phasor(turns))
-    # The more symbols a burst has, the longer its oscillators and its path have to wander.
-    age = jnp.maximum(product / 150, 1)
-    signal = receiver.phase_noise(phase_key, signal, 0.06 * wander**3 * jnp.sqrt(age / samples))
-    fading = 0.35 * sometimes(0.4, fade) ** 2 * cos_turns(0.7 * rate * age**0.5 * progress + phase)
-    return signal * jnp.exp(fading) * phasor(0.8 * (drift - 0.5) ** 3 * age**2 * (progress - 0.5) ** 2)
-
-
-def record(key: PRNGKeyArray, arrival: Arrival) -> Baseband:
-    """All that comes after the noise, which `arrival.signal` now holds. A real recording has no imaginary part."""
-    offset_key, key = jax.random.split(key)
-    cutoff, shift, gain, skew, spur, spur_place, scale, bits = jax.random.uniform(key, (8,))
-    signal, recorded, carrier, bandwidth, is_real, is_empty = arrival
-    index, length = jnp.arange(len(signal)), recorded.sum()
-
-    # A channel filter around the signal, or the converter's own around the middle of the band, or neither.
-    needed = jnp.maximum(1.6 * bandwidth, 48 / length)
-    channel, whole = log_uniform(needed, 1, cutoff / 0.2), jnp.maximum(0.7 + 0.3 * shift, 2 * jnp.abs(carrier) + needed)
-    centre = jnp.where(cutoff < 0.2, carrier + (channel - needed) * (shift - 0.5), 0)
-    signal = band_pass(signal, centre, jnp.select([cutoff < 0.2, cutoff < 0.45], [channel, whole], 9))
-    level = jnp.sqrt(power(signal).mean(where=recorded))
-    tone = log_uniform(0.02, 0.25, sometimes(0.25, spur)) * (spur > 0.75) * phasor((spur_place - 0.5) * index)
-    signal += jnp.where(is_empty, 0, jnp.minimum(level, 1)) * tone
-    signal = jnp.where(
-        is_real, 2**0.5 * signal.real, receiver.iq_imbalance(signal, 1.6 * (gain - 0.5), (skew - 0.5) / 50)
+    is_steady = (mean > _STEADY_MEAN) & (margins.max() < TIGHT_MARGIN[1] * samples)
+    carrier, error, is_real = _tuning(tune_key, samples, bandwidth, is_steady, impairments)
+    is_video = jnp.logical_and(is_video, "real_recording" in impairments)
+    link = Link(
+        samples=samples,
+        bandwidth=bandwidth,
+        recorded=index < samples + margins.sum(),
+        carrier=carrier * ~is_video,
+        tuning_error=error,
+        is_real=is_real | is_video,
+        is_empty=~clean.any(),
+        is_channelised=(channelised < CHANNELISED_SHARE) & ~is_video & ("channeliser" in impairments),
     )
+    signal = jnp.where(direct < DIRECT_SHARE, clean, _apply(air_key, BEFORE_NOISE, impairments, clean, link))
+    clock_error = uniform(-MOST_CLOCK_ERROR, MOST_CLOCK_ERROR, clock) * ("clock_error" in impairments)
+    signal = receiver.miscut(unit_power(signal, index < samples), margins[0], clock_error)
+    # Taking the real part halves the power of the noise, and of any signal but one that is real already.
+    tuned = carrier_offset(signal, link.carrier, phase * ("carrier" in impairments))
+    return jnp.where(is_video, signal * 0.5**0.5, tuned) * link.recorded, link
 
-    signal += level * _offset(offset_key, len(signal), length, is_empty)
-    signal = unit_power(jnp.where(is_real, signal.real, signal), recorded)
-    full_scale = log_uniform(1.5, 12, scale) * jnp.where(is_real, 1.3, 1)
-    signal = receiver.digitised(signal, full_scale, jnp.floor(log_uniform(5, 15, jnp.sqrt(bits))))
-    return jnp.where(is_real, signal.real, signal) * recorded
+
+def record(key: PRNGKeyArray, noisy: Baseband, link: Link, impairments: Collection[str] = IMPAIRMENTS) -> Baseband:
+    """All that comes after the noise. A real recording has no imaginary part, unless it has been channelised."""
+    signal = _apply(key, AFTER_NOISE, impairments, noisy, link)
+    return jnp.where(link.is_real & ~link.is_channelised, signal.real, signal) * link.recorded
 
 
-def _offset(key: PRNGKeyArray, size: int, length: Array, is_empty: Array) -> Baseband:
-    """A DC offset that creeps, flickers or jumps. With no signal to set the gain by, it may tower over the noise."""
-    walk_key, key = jax.random.split(key)
-    steady, turns, unsteady, jumpy, memory = jax.random.uniform(key, (5,))
-    steps = jax.random.normal(walk_key, (size,), jnp.complex64)
-    steps *= jnp.where(jumpy < 0.3, power(steps) ** 4, 1)
-    frequency = jnp.fft.fftfreq(size)
-    walk = jnp.fft.ifft(jnp.fft.fft(steps) * jnp.reciprocal(log_uniform(0.2, 4, memory) / length + 1j * frequency))
-    inside = jnp.arange(size) < length
-    creep = unit_power(walk - walk.mean(where=inside), inside)
-    most_steady, most_unsteady = jnp.where(is_empty, 60, 0.5), jnp.where(is_empty, 2, 0.1)
-    strengths = (
-        log_uniform(0.003, most_steady, sometimes(0.6, steady)),
-        log_uniform(0.01, most_unsteady, sometimes(0.5, unsteady) ** 0.5),
+def _apply(
+    key: PRNGKeyArray, chain: Sequence[Impairment], switched_on: Collection[str], signal: Baseband, link: Link
+) -> Baseband:
+    """Each impairment's key comes from its name, so that switching one off leaves the others as they were."""
+    for impairment in chain:
+        if impairment.__name__ in switched_on:
+            signal = impairment(jax.random.fold_in(key, zlib.crc32(impairment.__name__.encode())), signal, link)
+    return signal
+
+
+def _margins(key: PRNGKeyArray, samples: Array, length: int) -> Array:
+    """The samples kept before and after the signal, in a row of `length`. A negative margin cuts into the signal."""
+    draws = uniform_draws(key, 3)
+    margins = samples * select_variant(
+        choose_variant(CUT_ODDS, draws[0]),
+        loose=uniform(*LOOSE_MARGIN, draws[1:] ** 3),
+        boxed=uniform(*BOXED_MARGIN, draws[1:]),
+        tight=uniform(*TIGHT_MARGIN, draws[1:]),
+        exact=0,
     )
-    return strengths[0] * phasor(turns) + strengths[1] * (unsteady > 0.5) * creep
+    return margins * jnp.minimum((length - samples) / jnp.maximum(margins.sum(), 1e-3), 1)
+
+
+def _tuning(
+    key: PRNGKeyArray, samples: Array, bandwidth: Array, is_steady: Array, impairments: Collection[str]
+) -> tuple[Array, Array, Array]:
+    """The carrier, the tuning error, and whether the recording is real."""
+    real, kind, place, mistuning, side = uniform_draws(key, 5)
+    has_carrier = "carrier" in impairments
+    is_real = (real < REAL_SHARE) & (bandwidth < WIDEST_REAL) & has_carrier & ("real_recording" in impairments)
+    error = is_steady * _LEAST_OFFSET_CYCLES / samples
+    error += MOST_TUNING_ERROR * bandwidth * sometimes(MISTUNED_SHARE, mistuning)
+    error *= jnp.sign(side - 0.5) * has_carrier
+    anywhere = jnp.maximum(1 - bandwidth, 0) * (place - 0.5) * has_carrier
+    lowest = jnp.maximum(LOWEST_CARRIER * bandwidth, _LEAST_REAL_CYCLES / samples)
+    positive = uniform(lowest, 0.5 - lowest, place ** jnp.where(kind < LOW_CARRIER_SHARE, 3, 1))
+    return jnp.select([is_real, kind < TUNED_SHARE], [positive, error], anywhere), error, is_real

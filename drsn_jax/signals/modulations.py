@@ -83,7 +83,7 @@ def modulate(key: PRNGKeyArray, name: str, t: Time, symbol_count: int) -> tuple[
     tones = {f"message_{field}": values[:, 0] for field, values in message._asdict().items()}
     if name == "am_dsb":
         depth = Uniform(0.5, 1).draw(setting_key)
-        return modulators.am_dsb(message, t, depth), tones | {"depth": depth}
+        return modulators.am_dsb(message.analytic(t).real, depth), tones | {"depth": depth}
     if name == "am_ssb":
         upper = jax.random.bernoulli(setting_key)
         return modulators.am_ssb(message, t, upper), tones | {"upper": upper}

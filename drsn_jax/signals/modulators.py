@@ -9,12 +9,15 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 
 from drsn_jax.dsp.oscillators import cos_turns, phasor, sin_turns, sinc
+from drsn_jax.signals.draws import uniform
 
 Time = Float[Array, " time"]
 Baseband = Complex[Array, " time"]
 
 PULSE_REACH = 6  # Symbols on each side of a pulse's centre.
+_GAUSSIAN_REACH = 3  # Enough for a bandwidth-time product of 0.15.
 MESSAGE_TONES = 16
+MESSAGE_BAND = (0.05, 0.5)  # In turns per symbol. The top is the band of a digital signal at the same rate.
 
 
 def symbol_time(length: int, samples_per_symbol: Float[ArrayLike, ""], start: Float[ArrayLike, ""]) -> Time:
@@ -70,7 +73,7 @@ def fsk_turns(frequencies: Float[Array, " symbol"], t: Time) -> Time:
 
 def gaussian_fsk_turns(frequencies: Float[Array, " symbol"], t: Time, bandwidth_time: Float[ArrayLike, ""]) -> Time:
     """The same through a Gaussian filter, which rounds the corner in the phase at each change of tone."""
-    changes, delay = neighbours(jnp.diff(frequencies, append=frequencies[-1:]), t - 0.5, 2)
+    changes, delay = neighbours(jnp.diff(frequencies, append=frequencies[-1:]), t - 0.5, _GAUSSIAN_REACH)
     sigma = _gaussian_sigma(bandwidth_time)
     away = jnp.abs(delay) / sigma
     rounding = jnp.exp(-(away**2) / 2) / math.sqrt(math.tau) - away * (1 - jax.lax.erf(away / math.sqrt(2))) / 2
@@ -86,22 +89,25 @@ class Message(NamedTuple):
 
     @classmethod
     def draw(cls, key: PRNGKeyArray) -> "Message":
-        """The tones reach half a turn per symbol, the band of a digital signal at the same rate."""
         frequency, phase, size = jax.random.uniform(key, (3, MESSAGE_TONES, 1))
-        return cls(0.05 + 0.45 * frequency, phase, size * jax.lax.rsqrt(jnp.sum(size**2) / 2))
+        return cls(uniform(*MESSAGE_BAND, frequency), phase, size * jax.lax.rsqrt(jnp.sum(size**2) / 2))
 
     def analytic(self, t: Time) -> Baseband:
         """The message itself is the real part."""
-        turns = self.frequencies * t + self.phases
-        return jax.lax.complex(*((self.amplitudes * wave(turns)).sum(axis=0) for wave in (cos_turns, sin_turns)))
+
+        def add(parts: tuple[Time, Time], tone: Message) -> tuple[tuple[Time, Time], None]:
+            turns = tone.frequencies * t + tone.phases
+            return (parts[0] + tone.amplitudes * cos_turns(turns), parts[1] + tone.amplitudes * sin_turns(turns)), None
+
+        # As a sum over an axis, XLA would work out `t` again for every tone.
+        return jax.lax.complex(*jax.lax.scan(add, (jnp.zeros_like(t), jnp.zeros_like(t)), self)[0])
 
     def integral(self, t: Time) -> Time:
         return (self.amplitudes / (math.tau * self.frequencies) * sin_turns(self.frequencies * t + self.phases)).sum(0)
 
 
-def am_dsb(message: Message, t: Time, depth: Float[ArrayLike, ""]) -> Baseband:
+def am_dsb(audio: Time, depth: Float[ArrayLike, ""]) -> Baseband:
     """Both sidebands and the carrier. The message's peak moves the envelope by `depth`."""
-    audio = message.analytic(t).real
     return 1 + depth * audio / jnp.abs(audio).max() + 0j
 
 

@@ -5,7 +5,7 @@ Times are in samples, and frequencies in cycles per sample.
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import ArrayLike, Complex, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 
 from drsn_jax.dsp.filters import filter_frequencies, filtered
 from drsn_jax.dsp.oscillators import phasor, sin_turns
@@ -35,6 +35,17 @@ def uneven_passband(signal: Baseband, tilt_db: Scalar, droop_db: Scalar, width: 
     """The top of a band `width` wide gains `tilt_db` over the bottom, and both ends lose `droop_db`."""
     place = jnp.clip(filter_frequencies(signal) / width, -0.5, 0.5)
     return filtered(signal, 10 ** ((tilt_db * place - droop_db * (2 * place) ** 2) / 20))
+
+
+def ac_coupled(signal: Baseband, corner: Scalar) -> Baseband:
+    """Through a series capacitor: a high-pass filter of the first order."""
+    frequency = 1j * filter_frequencies(signal) + 1e-12  # So that a corner of zero passes everything.
+    return filtered(signal, frequency / (frequency + corner))
+
+
+def analytic(signal: Float[Array, " time"]) -> Baseband:
+    """The real signal with its Hilbert transform as the imaginary part."""
+    return filtered(signal, 1 + jnp.sign(filter_frequencies(signal)))
 
 
 def phase_noise(key: PRNGKeyArray, signal: Baseband, step_turns: Scalar) -> Baseband:

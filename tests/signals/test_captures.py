@@ -7,13 +7,22 @@ import scipy.signal
 import drsn_jax as drsn
 from drsn_jax.datasets.synthetic import draw_grid
 from drsn_jax.signals import link, modulators
-from drsn_jax.signals.captures import LAWS
+from drsn_jax.signals.constellations import CONSTELLATIONS, OTHER_CONSTELLATIONS
 from drsn_jax.signals.family import draw_class
+from drsn_jax.signals.taxonomy import FAMILY_OF
+from drsn_jax.signals.waveforms.catalogue import WAVEFORMS
 
 T = np.arange(-96, 97, dtype="float32") / 16
 
 
-@pytest.mark.parametrize("name", [name for name in LAWS if name != "unknown"])
+# These differ from a class that is always tested by a table alone.
+LIKE_OTHERS = {*CONSTELLATIONS, *OTHER_CONSTELLATIONS, "fsk4", "fsk8", "p1", "p2", "p4", "t2", "t4"} - {"ook", "qpsk"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name in LIKE_OTHERS)) for name in WAVEFORMS if name != "unknown"],
+)
 def test_every_class_is_there_within_its_stated_band(name, key):
     signals, truth = jax.device_get(draw_class(key, drsn.Captures(length=1024), name, 48))
     np.testing.assert_allclose(np.sum(np.abs(signals) ** 2, axis=1), truth["samples"], rtol=1e-4)
@@ -43,10 +52,10 @@ def test_gaussian_shaping_equals_a_gaussian_filter(bandwidth_time):
 
 def test_a_link_keeps_the_power_and_tunes_inside_the_band(key):
     clean = np.complex64(scipy.signal.chirp(np.arange(2048), -0.05, 500, 0.05, complex=True) * (np.arange(2048) < 500))
-    sent = jax.jit(jax.vmap(lambda key: link.arrive(key, jax.numpy.asarray(clean), 500.0, 0.1)))(
+    signal, sent = jax.jit(jax.vmap(lambda key: link.arrive(key, jax.numpy.asarray(clean), 500.0, 0.1)))(
         jax.random.split(key, 200)
     )
-    spectra = np.abs(np.fft.fft(sent.signal)) ** 2
+    spectra = np.abs(np.fft.fft(signal)) ** 2
     np.testing.assert_allclose(spectra.sum(axis=1) / 2048 / 500, 1, atol=0.12)
     near = np.abs((np.fft.fftfreq(2048) - sent.carrier[:, None] + 0.5) % 1 - 0.5) < 0.06
     assert ((spectra * near).sum(axis=1) / spectra.sum(axis=1)).min() > 0.95
@@ -69,3 +78,48 @@ def test_received_tones_have_the_snr_asked_for(key):
     spectra = np.sort(np.abs(np.fft.fft(rows, 8192)) ** 2) / 1024**2
     share = spectra[:, -1] * np.where(rows.imag.any(axis=1), 1, 2) / np.mean(np.abs(rows) ** 2, axis=1)
     assert np.median(share) == pytest.approx(0.5, abs=0.04)
+
+
+def test_every_class_has_a_family():
+    assert WAVEFORMS.keys() - FAMILY_OF.keys() == {"unknown"}
+
+
+def through(impairments, key, count=16):
+    """A burst of band-limited noise, and what `count` links make of it in white noise 20 dB below it."""
+    rng = np.random.default_rng(0)
+    burst = scipy.signal.resample(rng.normal(size=(40, 2)) @ [0.5**0.5, 0.5**0.5 * 1j], 400)
+    clean = jax.numpy.asarray(np.pad(burst / np.sqrt(np.mean(np.abs(burst) ** 2)), (0, 112)), "complex64")
+    noise = np.complex64(rng.normal(0, 0.1 * 0.5**0.5, (512, 2)) @ [1, 1j])
+
+    def one(key):
+        signal, chosen = link.arrive(key, clean, 400.0, 0.1, impairments=impairments)
+        return link.record(key, signal + noise, chosen, impairments), chosen
+
+    return (clean + noise) * (np.arange(512) < 400), *jax.device_get(
+        jax.jit(jax.vmap(one))(jax.random.split(key, count))
+    )
+
+
+def test_with_no_impairment_only_the_noise_is_added(key):
+    expected, rows, _ = through((), key)
+    np.testing.assert_allclose(rows, np.broadcast_to(expected, rows.shape), atol=1e-4)
+    with pytest.raises(drsn.InputError, match="Unknown impairment 'rain'"):
+        drsn.Captures(impairments=("rain",))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", link.IMPAIRMENTS)
+def test_each_impairment_works_alone(name, key):
+    others = ("carrier",) * (name == "real_recording")
+    before, after = (through(names, key)[1] for names in (others, (*others, name)))
+    assert np.isfinite(after).all()
+    assert np.abs(after - before).max() > 0.01
+
+
+def test_a_channelised_signal_is_complex_centred_and_alone(key):
+    _, rows, links = through(("carrier", "real_recording", "channeliser"), key, 200)
+    rows, away = rows[links.is_channelised], np.abs(np.fft.fftfreq(512))
+    spectra = scipy.signal.periodogram(rows[:, :400], window="hann", nfft=512, detrend=False, return_onesided=False)[1]
+    assert links.is_real[links.is_channelised].any() and rows.imag.any(axis=1).all()
+    assert np.quantile(spectra[:, away < 0.08].sum(axis=1) / spectra.sum(axis=1), 0.1) > 0.95
+    assert np.median(spectra[:, away > 0.4].mean(axis=1) / spectra[:, away < 0.04].mean(axis=1)) < 1e-5

@@ -1,0 +1,214 @@
+"""Teach an earlier `general` the generator's newer classes on a CPU, without losing the ones that it has.
+
+    python -m scripts.extend_general EARLIER_MODEL WORKDIR
+
+It writes `WORKDIR/model`, and resumes from `WORKDIR/state.npz` when it is run again. `configs/general.py` trains from
+nothing on a GPU. This gets by with a fifteenth of its examples:
+
+- A new class starts from the last layer of a similar old one.
+- Radar pulses, which have not changed, are also trained toward the earlier model's probabilities (distillation).
+- Generating and preprocessing a signal costs over half as much as learning from it, so each is used three times.
+- Kernels are updated by Muon.
+"""
+
+import argparse
+import functools
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+import drsn_jax as drsn
+from drsn_jax._runtime.fft_jit import jit_with_ffts
+from drsn_jax.models.store import save_classifier
+from drsn_jax.signals.family import Parameters, Signals, draw_class
+from drsn_jax.signals.noise import with_noise
+from drsn_jax.signals.taxonomy import FAMILY_OF, UNKNOWN
+from drsn_jax.signals.waveforms.catalogue import PULSE_WAVEFORMS
+
+SIMILAR_TO = {
+    "ask4": ("ask",),
+    "bpsk": ("pam4", "pam8", "am_dsb_sc"),
+    "psk8": ("pi4_qpsk", "psk16", "psk"),
+    "qam16": ("qam32", "qam64", "qam256", "apsk16", "apsk32", "qam"),
+    "fsk4": ("fsk8", "fsk"),
+    "am_ssb": ("nrz",),
+    UNKNOWN: ("ofdm", "fmcw", "css"),
+}
+NEW_CLASS_PRIOR, UNKNOWN_PRIOR = 0.4, 4.0  # Beside 1 for each earlier class, since those are the common ones.
+EARLIER_UNKNOWN_LOG_ODDS = 3.0  # What the earlier model's config added after training.
+
+BLOCK = 32  # Signals of one class that are generated together.
+BLOCKS_PER_ROUND = {UNKNOWN: 14, "fsk2": 6, "ook": 5, "ofdm": 4, "qam16": 4, "fm": 4, "am_ssb": 4, "nrz": 3, "fsk4": 4}
+PULSE_BLOCKS, EARLIER_BURST_BLOCKS, NEW_BURST_BLOCKS = 2, 3, 2
+LONG = drsn.Captures(shortest=4096, length=16384, classes=("css", "fmcw", "lfm", "nlfm", "fm", UNKNOWN))
+NOISE_ODDS = {"gaussian": 11, "laplacian": 1, "poisson": 1, "cauchy": 2, "gaussian+cauchy_geometric": 1}
+PULSE_SNR_DB = (-10, -7, -5, -3, -1, 0, 0, 1, 2, 4, 6, 9, 12, 16, 22, 35)
+BURST_SNR_DB = (-9, -4, 0, 2, 5, 8, 10, 11, 13, 15, 18, 21, 24, 28, 32, 40)
+REUSE_AFTER_ROUNDS = (3, 7)
+
+BATCH = 128
+LEARNING_RATE, WARM_UP_STEPS, DECAY_SHARE = 7e-4, 60, 0.7
+TEACHER_SHARE = 0.6
+
+
+class Rows(NamedTuple):
+    features: np.ndarray
+    labels: np.ndarray
+    targets: np.ndarray
+
+
+def extended(earlier: drsn.Classifier) -> drsn.Classifier:
+    family = drsn.Captures()
+    source = {new: old for old, names in SIMILAR_TO.items() for new in names}
+    model = earlier.with_classes([source.get(name, name) for name in family.classes])
+    model = model.replace(classes=family.classes, family=family, temperature=1.0)
+    return functools.reduce(lambda model, name: model.favouring(name, -2.0), source, model)
+
+
+@jit_with_ffts(static_argnums=1)
+def _features(
+    key: PRNGKeyArray, family: drsn.Captures, model: drsn.Classifier, clean: Signals, truth: Parameters, *noise: Array
+) -> Array:
+    link_key, noise_key, window_key = jax.random.split(key, 3)
+    kind, snr_db = noise
+
+    def add_noise(signals: Signals, where: Array | None) -> Signals:
+        add = functools.partial(with_noise, noise_key, signals, snr_db=snr_db, signal_power=1.0, where=where)
+        return jax.lax.switch(kind, [functools.partial(add, name) for name in NOISE_ODDS])
+
+    received = family.receive(link_key, clean, truth, add_noise)
+    return model.preparation.for_training(window_key, received).astype(jnp.float16)
+
+
+@jax.jit
+def _probabilities(model: drsn.Classifier, features: Array) -> Array:
+    return jax.nn.softmax(model.inspect_prepared(features.astype(jnp.float32)).logits)
+
+
+def blocks_per_round(name: str, earlier: drsn.Classifier) -> int:
+    usual = EARLIER_BURST_BLOCKS if name in earlier.classes else NEW_BURST_BLOCKS
+    return BLOCKS_PER_ROUND.get(name, PULSE_BLOCKS if name in PULSE_WAVEFORMS else usual)
+
+
+def draw_round(number: int, teacher: drsn.Classifier, classes: tuple[str, ...]) -> Rows:
+    """The same signals for the same `number`."""
+    rng, usual = np.random.default_rng(number), drsn.Captures()
+    blocks = [(usual, name) for name in classes for _ in range(blocks_per_round(name, teacher))]
+    blocks += [(LONG, name) for name in LONG.classes]
+    odds, columns = np.array(list(NOISE_ODDS.values())), [classes.index(name) for name in teacher.classes]
+    parts = []
+    for family, name in blocks:
+        draw_key, link_key = (jax.random.key(seed) for seed in rng.integers(2**31, size=2))
+        snr_db = rng.choice(PULSE_SNR_DB if name in PULSE_WAVEFORMS else BURST_SNR_DB, BLOCK) + rng.uniform(
+            -1, 1, BLOCK
+        )
+        noise = np.int32(rng.choice(len(odds), p=odds / odds.sum())), np.float32(snr_db)
+        features = _features(link_key, family, teacher, *draw_class(draw_key, family, name, BLOCK), *noise)
+        labels = np.full(BLOCK, classes.index(name))
+        targets = np.eye(len(classes), dtype=np.float32)[labels]
+        if name in PULSE_WAVEFORMS:
+            targets *= 1 - TEACHER_SHARE
+            targets[:, columns] += TEACHER_SHARE * np.asarray(_probabilities(teacher, features))
+        parts.append(Rows(np.asarray(features), labels, targets))
+    return Rows(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def make_optimizer(steps: int) -> optax.GradientTransformation:
+    def rate(step: Array) -> Array:
+        return LEARNING_RATE * jnp.minimum(jnp.minimum(step / WARM_UP_STEPS, (1 - step / steps) / DECAY_SHARE), 1)
+
+    def matrices(params: Any) -> Any:
+        kernel = optax.contrib.MuonDimensionNumbers((0, 1), 2)
+        return jax.tree.map(lambda leaf: kernel if leaf.ndim == 3 else None, params)
+
+    return optax.contrib.muon(rate, beta=0.9, muon_weight_dimension_numbers=matrices, consistent_rms=0.2)
+
+
+def make_step(model: drsn.Classifier, earlier: drsn.Classifier, optimizer: optax.GradientTransformation) -> Any:
+    """The loss is the cross-entropy of the classes plus that of their families, under the classes' priors."""
+    names = model.classes
+    priors = [UNKNOWN_PRIOR if name == UNKNOWN else 1 if name in earlier.classes else NEW_CLASS_PRIOR for name in names]
+    oversampling = np.log([blocks_per_round(name, earlier) + LONG.classes.count(name) for name in names]) - np.log(
+        priors
+    )
+    families = np.array([FAMILY_OF.get(name, name) for name in names])
+    members = np.float32(families[:, None] == np.unique(families))
+
+    def loss(params: Any, statistics: Any, features: Array, targets: Array) -> tuple[Array, Any]:
+        variables = {"params": params, "batch_stats": statistics}
+        logits, changed = model.network.apply(variables, features, train=True, mutable=["batch_stats"])
+        logs = jax.nn.log_softmax(logits + oversampling)
+        by_family = (targets @ members) * jnp.log(jnp.exp(logs) @ members + 1e-9)
+        return -((targets * logs).sum() + by_family.sum()) / len(logs), changed["batch_stats"]
+
+    @jax.jit
+    def step(state: Any, features: Array, targets: Array) -> tuple[Any, Array]:
+        variables, optimizer_state = state
+        arguments = variables["params"], variables["batch_stats"], features.astype(jnp.float32), targets
+        (value, statistics), slopes = jax.value_and_grad(loss, has_aux=True)(*arguments)
+        updates, optimizer_state = optimizer.update(slopes, optimizer_state, variables["params"])
+        variables = {"params": optax.apply_updates(variables["params"], updates), "batch_stats": statistics}
+        return (variables, optimizer_state), value
+
+    return step
+
+
+def with_settled_statistics(model: drsn.Classifier, rows: Rows) -> drsn.Classifier:
+    """Batch normalisation's statistics over many batches, where training leaves those of the last ten."""
+    network = model.network.clone(momentum=0.0)
+    measure = jax.jit(lambda x: network.apply(model.variables, x, train=True, mutable=["batch_stats"])[1])
+    order = np.random.default_rng(0).permutation(len(rows.labels))
+    found = [measure(np.float32(rows.features[batch])) for batch in _batches(order)]
+    return model.replace(variables=model.variables | jax.tree.map(lambda *each: np.mean(each, axis=0), *found))
+
+
+def _batches(order: np.ndarray) -> np.ndarray:
+    return order[: len(order) // BATCH * BATCH].reshape(-1, BATCH)
+
+
+def train(earlier: drsn.Classifier, workdir: Path, rounds: int) -> None:
+    model, teacher = extended(earlier), earlier.favouring(UNKNOWN, -EARLIER_UNKNOWN_LOG_ODDS)
+    rows_per_round = BLOCK * (sum(blocks_per_round(name, earlier) for name in model.classes) + len(LONG.classes))
+    uses = sum(max(rounds - wait, 0) for wait in (0, *REUSE_AFTER_ROUNDS))
+    optimizer = make_optimizer(uses * rows_per_round // BATCH)
+    step, state, first = (
+        make_step(model, earlier, optimizer),
+        (model.variables, optimizer.init(model.variables["params"])),
+        0,
+    )
+    workdir.mkdir(parents=True, exist_ok=True)
+    if (workdir / "state.npz").exists():
+        with np.load(workdir / "state.npz") as saved:
+            first, *leaves = saved.values()
+        state = jax.tree.unflatten(jax.tree.structure(state), leaves)
+    kept: dict[int, Rows] = {}
+    for number in range(first, rounds):
+        began = time.monotonic()
+        used = [number - wait for wait in (0, *REUSE_AFTER_ROUNDS) if wait <= number]
+        kept |= {each: draw_round(each, teacher, model.classes) for each in used if each not in kept}
+        rows = Rows(*map(np.concatenate, zip(*(kept[each] for each in used), strict=True)))
+        kept.pop(number - max(REUSE_AFTER_ROUNDS), None)
+        losses, generated = np.empty(len(rows.labels) // BATCH), time.monotonic()
+        for index, batch in enumerate(_batches(np.random.default_rng(number).permutation(len(rows.labels)))):
+            state, losses[index] = step(state, rows.features[batch], rows.targets[batch])
+        np.savez(workdir / "draft.npz", number + 1, *jax.tree.leaves(state))
+        (workdir / "draft.npz").replace(workdir / "state.npz")
+        seconds = f"{generated - began:.0f} s to generate, {time.monotonic() - generated:.0f} s to learn"
+        print(f"Round {number + 1} of {rounds}: loss {losses.mean():.3f}, {seconds}", flush=True)
+    model = with_settled_statistics(model.replace(variables=state[0]), draw_round(rounds, teacher, model.classes))
+    save_classifier(model, workdir / "model")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("earlier")
+    parser.add_argument("workdir", type=Path)
+    parser.add_argument("--rounds", type=int, default=70)
+    given = parser.parse_args()
+    train(drsn.load_classifier(given.earlier), given.workdir, given.rounds)
