@@ -26,7 +26,8 @@ _MOST_SAMPLES = 2**16
 _FEWEST_CARRIERS = 10
 _PREFIX = (1 / 40, 0.55)  # Of the useful part of a symbol.
 _LAGS_TRIED = 5
-_CLEAR = (9.0, 16.0)  # In nats over the best that noise does by chance.
+_CLEAR = (14.0, 24.0)  # In nats over the best that noise does by chance.
+_SPIKY_KURTOSIS = 8.0
 _LEAST_KURTOSIS = 1.55  # Many carriers add up to Gaussian noise, whose kurtosis is 2. Clipping lowers it.
 
 
@@ -37,7 +38,7 @@ def fit_ofdm(signal: Baseband) -> Verdict:
     if kurtosis(x) < _LEAST_KURTOSIS:
         return Verdict(-ramp(cycles, 50, 150), {})
     shortest = math.ceil(_FEWEST_CARRIERS / signal.width)
-    if len(x) < 4 * shortest:
+    if len(x) < 4 * shortest or kurtosis(x) > _SPIKY_KURTOSIS:
         return UNDECIDED
     x = _whitened(x)
     size = fft_size(1.5 * len(x))
@@ -55,7 +56,7 @@ def fit_ofdm(signal: Baseband) -> Verdict:
         lag = (peak + float(peak_offset(*echo[peak - 1 : peak + 2]))) / 2
         rate, coming_and_going = _symbol_line(x, round(lag))
         # A plain echo or a preamble gives the peak alone, so the line has to match it.
-        evidence = min(height, 3 * coming_and_going) + coming_and_going - math.log(cycles**2 / (lag * signal.width))
+        evidence = min(height, 1.5 * coming_and_going) + coming_and_going - math.log(cycles**2 / (lag * signal.width))
         best = max(best, (evidence, lag, rate))
         if evidence > 4 * _CLEAR[1]:
             break
@@ -71,7 +72,8 @@ def fit_ofdm(signal: Baseband) -> Verdict:
 
 def _whitened(x: Samples) -> Samples:
     """With steady tones and bursts turned down, since pilots and carriers are like themselves at every lag."""
-    spectrum = scipy.fft.fft(x, fft_size(len(x)))
+    size = np.abs(x)
+    spectrum = scipy.fft.fft(x * np.minimum(np.quantile(size[::4], 0.75) / (size + TINY), 1), fft_size(len(x)))
     size = np.abs(spectrum)
     spectrum *= np.minimum(1.3 * (size @ size) / (size.sum() + TINY) / (size + TINY), 1)
     return unit_power(scipy.fft.ifft(spectrum)[: len(x)])

@@ -90,6 +90,9 @@ def _unit(runs: Float[np.ndarray, " run"], is_on: Bool[np.ndarray, " run"]) -> f
             if not unit > 0:
                 return None
         errors = (runs - sign * bias)[good] / unit - counts[good]
-        if good.sum() >= max(0.9 * usable.sum(), _FEWEST_RUNS) and np.sqrt(np.mean(errors**2)) < _MOST_ERROR:
+        if (
+            good.sum() >= max(0.9 * usable.sum(), 0.7 * len(runs), _FEWEST_RUNS)
+            and np.sqrt(np.mean(errors**2)) < _MOST_ERROR
+        ):
             return float(unit)
     return None

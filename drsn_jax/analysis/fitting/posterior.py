@@ -65,7 +65,7 @@ _GROUPS = (
     _Group(("ofdm",), lambda signal, _: fit_ofdm(signal), 11.0, 1.0),
     _Group(("fmcw", "css"), lambda signal, _: fit_sweeps(signal), 11.0, 0.5),
     # A tone explains most of AM, and hops most of a short FSK burst, so a pulse's fit is weak evidence against them.
-    _Group(PULSE_CLASSES, fit_pulse, 2.0, 0.7, least=1e-4),
+    _Group(PULSE_CLASSES, fit_pulse, 2.0, 0.7, least=5e-3),
 )
 
 

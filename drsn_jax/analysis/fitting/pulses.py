@@ -18,6 +18,7 @@ from drsn_jax.analysis.fitting.spectra import (
     block_means,
     energy,
     fft_size,
+    kurtosis,
     phasor,
     power,
     strongest_line,
@@ -31,7 +32,7 @@ PULSE_CLASSES = (*SHAPES, *HOPPING, "frequency_diversity")
 _LONGEST = 2**15  # Samples. No code is longer than that at this rate, so only a smooth sweep is looked for.
 _WELL_EXPLAINED = 0.88
 _MEASURED = 0.7, 45.0  # The share explained, and the nats over noise, from which parameters are reliable.
-_SIGNIFICANT = 3.0, 16.0  # In nats over noise: from a doubt to a proof.
+_SIGNIFICANT = 14.0, 28.0  # In nats over noise: from a doubt to a proof.
 _IMPERFECTION = 0.2  # The usual size of an echo, a filter's slope or a drift, against the pulse itself.
 _MOST_COUNTED = 60.0  # Nats. In a stronger pulse, a fit differs from the samples by what its formula lacks.
 
@@ -82,7 +83,10 @@ def fit_pulse(signal: Baseband, proposed: dict[str, float]) -> Verdict:
             break
     is_clear = ramp(nats, 30, 100)  # Only then is the share explained known well.
     trust = 1 - is_clear * ramp(explained, 0.8, 0.5)
-    support = ramp(nats, *_SIGNIFICANT) * trust - is_clear * ramp(explained, 0.25, 0.1)
+    is_steady = ramp(kurtosis(x), 3.5, 2.6)  # Any code can be laid over a few spikes.
+    support = ramp(nats - 8 * (best in HOPPING), *_SIGNIFICANT) * is_steady * trust - is_clear * ramp(
+        explained, 0.25, 0.1
+    )
     if best == "cw" and _is_offset(signal, fits[best]):
         support = min(support, 0.0)
     scale = trust * math.sqrt(_MOST_COUNTED / max(nats, _MOST_COUNTED))
@@ -175,32 +179,36 @@ def _match(x: Samples, waveform: Samples) -> float:
 def _weighed(x: Samples, found: dict[str, _Found], signal: Baseband) -> dict[str, Fit]:
     """Each waveform through the channel that suits it best, with its log-likelihood against noise alone."""
     leader = max(found.values(), key=lambda each: _match(x, each.waveform)).waveform
-    noise = _noise_under(x - leader * (np.vdot(leader, x) / energy(leader)), leader)
+    noise, _ = _noise_under(x - leader * (np.vdot(leader, x) / energy(leader)), leader)
     fitted = {name: _through_channel(x, each.waveform, noise, signal.width) for name, each in found.items()}
-    leader = max(fitted.values(), key=lambda each: each[1])[0]
-    noise = _noise_under(x - leader, leader)
-    nats = {name: gained / noise - found[name].cost for name, (_, gained) in fitted.items()}
+    leader, most = max(fitted.values(), key=lambda each: each[1])
+    noise, values = _noise_under(x - leader, leader)
+    # The noise's level is not known, so the likelihood goes with the log of the energy that each fit leaves.
+    least_left = noise * values
     return {
         name: dataclasses.replace(
             found[name].fit,
-            log_likelihood=nats[name],
+            log_likelihood=values * math.log((least_left + most) / (least_left + most - gained)) - found[name].cost,
             explained=explained_share(x, waveform, signal.width),
             waveform=waveform,
         )
-        for name, (waveform, _) in fitted.items()
+        for name, (waveform, gained) in fitted.items()
     }
 
 
-def _noise_under(residual: Samples, waveform: Samples) -> float:
-    """The noise's power a sample, if all of it were as strong as it is in the waveform's band."""
-    size = fft_size(len(residual))
-    cells = max(min(size // 32, 32), 2)
+def _noise_under(residual: Samples, waveform: Samples) -> tuple[float, float]:
+    """The noise's power a sample in the waveform's own time and band, and how many independent values measure it."""
+    first, last = np.flatnonzero(waveform)[[0, -1]] if waveform.any() else (0, len(waveform))
+    residual, waveform = residual[first : last + 1], waveform[first : last + 1]
+    size = fft_size(max(len(residual), 2))
+    cells = max(min(size // 64, 32), 1)
     # Half a cell's turn puts a tone at zero frequency in the middle of one.
     noise, weights = (
-        block_means(np.roll(power(scipy.fft.fft(each, size)), size // cells // 2), cells)
+        block_means(np.roll(power(scipy.fft.fft(each, size)), size // cells // 2), cells) + TINY
         for each in (residual, waveform)
     )
-    return float(noise @ weights / (weights.sum() + TINY)) / len(residual) + 1e-6
+    weights /= weights.sum()
+    return float(noise @ weights) / len(residual) + 1e-6, len(residual) / cells / float(weights @ weights)
 
 
 def _through_channel(x: Samples, waveform: Samples, noise: float, width: float) -> tuple[Samples, float]:
