@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", help="a name such as laplacian or laplacian:paper, or a config file")
     parser.add_argument("--data", type=Path, help="your labelled signals: .npz, MAT, HDF5, annotated SigMF or a folder")
     parser.add_argument("--from", dest="start_from", metavar="MODEL", help=f"fine-tune this: {shared.MODEL_HELP}")
+    parser.add_argument("--add", action="store_true", help="keep all of that model's classes, and add yours to them")
     parser.add_argument("--workdir", type=Path, help="the run folder (default: under runs/)")
     parser.add_argument("--seeds", type=shared.positive, help="train this many seeds together, each in a subfolder")
     parser.add_argument("--noises", type=shared.names, help="train one run for each of a,b,c together, likewise")
@@ -53,14 +54,16 @@ def run(options: argparse.Namespace) -> None:
     from drsn_jax.config import with_overrides
     from drsn_jax.experiment.resolve import resolve_config, with_noise_if_named
     from drsn_jax.experiment.runner import train_together
-    from drsn_jax.report.tables import accuracy_table, runs_table, score_sentence
+    from drsn_jax.report.tables import accuracy_table, replay_table, runs_table, score_sentence
     from drsn_jax.report.terminal import print_table, printable
     from drsn_jax.training.hosts import is_writer
 
     given = {f"files.{key}": getattr(options, key) for key, _ in _FILE_FLAGS.values() if getattr(options, key)}
     if given and not options.data:
         raise InputError("Flags that describe files need --data; give it, or leave them out.")
-    overrides = given | options.overrides
+    if options.add and not (options.data and options.start_from):
+        raise InputError("--add adds the classes of --data to the model of --from; give both, such as --from general.")
+    overrides = given | options.overrides | ({"add": True} if options.add else {})
     if options.noises and "noise" in overrides:
         raise InputError("--noises replaces --config.noise; give one of them.")
     named = [*overrides, *(["noise"] if options.noises else [])]
@@ -83,6 +86,8 @@ def run(options: argparse.Namespace) -> None:
     (folder,) = train_together({options.workdir or default_workdir: config}, named=named)
     if is_writer():
         print_table(accuracy_table(folder.scores))
+        if "replay" in folder.metrics:
+            print_table(replay_table(folder.metrics["replay"]))
         print(f"Test accuracy {score_sentence(folder.scores)}. Report: {printable(str(folder.path / 'report.html'))}")
 
 

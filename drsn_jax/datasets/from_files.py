@@ -9,20 +9,19 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Inexact, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
+from drsn_jax.datasets.augmentation import augmented
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES, Dataset, Examples
 from drsn_jax.datasets.labelled import FileSettings, LabelledSignals
 from drsn_jax.datasets.labelled_arrays import read_labelled_arrays
 from drsn_jax.datasets.labelled_recordings import read_labelled_recordings
 from drsn_jax.datasets.splitting import RowNumbers, Split, split_rows
-from drsn_jax.dsp.oscillators import phasor
 from drsn_jax.io.rows import Rows
 from drsn_jax.io.sigmf.reader import SIGMF_SUFFIXES
 
 MOST_KEPT_BYTES = 2**28
 LEAST_STEPS_PER_EPOCH = 20  # A small data set repeats, differently augmented, to fill them.
-LARGEST_SHIFT = 1 / 32
 
 _RUNS_PER_CHUNK = 256
 _LONGEST_READ_GAP = 16  # Reading so many unwanted rows costs less than a second read.
@@ -89,15 +88,6 @@ def dataset_from_files(key: PRNGKeyArray, settings: FileSettings, batch_size: in
         test=in_order(test_rows),
         sample_rate_hz=data.sample_rate_hz,
     )
-
-
-@jax.jit
-def augmented(key: PRNGKeyArray, signals: Inexact[Array, "row time"], shift: bool = True) -> Inexact[Array, "row time"]:
-    """Only what a receiver does not control: where the cut falls, and the carrier's phase."""
-    shift_key, phase_key = jax.random.split(key)
-    most = int(LARGEST_SHIFT * signals.shape[1])
-    shifted = jax.vmap(jnp.roll)(signals, jax.random.randint(shift_key, (len(signals),), -most, most + 1) * shift)
-    return shifted * phasor(jax.random.uniform(phase_key, (len(signals), 1))) if jnp.iscomplexobj(signals) else shifted
 
 
 def numpy_rng(key: PRNGKeyArray) -> np.random.Generator:

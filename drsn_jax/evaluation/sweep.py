@@ -68,7 +68,7 @@ def noise_matrix(
 
 
 def family_of(model: Classifier) -> Family:
-    if model.family is None:
+    if model.family is None or not set(model.family.classes) <= set(model.classes):
         raise InputError("This model learned from files, so no new signals can be drawn for it; see its report.html.")
     return model.family
 
@@ -107,6 +107,7 @@ def _confusion(
         signals = jax.vmap(noisy)(jax.random.split(jax.random.fold_in(key, index), len(snr_db)), snr_db)
         answers = model.logits(signals.reshape(-1, signals.shape[-1])).argmax(axis=1).reshape(signals.shape[:-1])
         counted = index * per_round + jnp.arange(per_round) < count
-        return confusion + jax.nn.one_hot(jnp.where(counted, answers, -1), classes, dtype=int).sum(axis=2)
+        tallies = jax.nn.one_hot(jnp.where(counted, answers, -1), classes, dtype=int).sum(axis=2)
+        return confusion.at[:, np.array([model.classes.index(name) for name in family.classes])].add(tallies)
 
     return jax.lax.fori_loop(first_round, end_round, add_round, jnp.zeros((len(snr_db), classes, classes), int))

@@ -34,6 +34,7 @@ def study_thresholds(key: PRNGKeyArray, model: Classifier, noise: str) -> NoiseS
     per_cell = max(_SIGNALS_PER_NOISE // (len(snr_db) * len(family.classes)), 1)
     profile = analysis.threshold_profile(key, model, noise=noise, count=min(2 * per_cell, 32))
     signals, labels, snrs = jax.device_get(draw_grid(key, family, (noise,), snr_db, per_cell))
+    labels = np.array([model.classes.index(name) for name in family.classes])[labels]
     row = snrs.argmax()
     return NoiseStudy(
         profile,

@@ -1,14 +1,23 @@
 """Starting from a trained model, with new classes."""
 
+import dataclasses
+
 import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from drsn_jax.datasets.dataset import Dataset
 from drsn_jax.errors import InputError
+from drsn_jax.experiment.replay import ReplayFeed, features_of_some
 from drsn_jax.models.classifier import Classifier
 from drsn_jax.models.network import Variables
 from drsn_jax.models.preprocessing import RowFormat
 from drsn_jax.models.store import describe_classifier
+from drsn_jax.signals.taxonomy import UNKNOWN
+from drsn_jax.training.batching import Feed
+from drsn_jax.training.last_layer import with_fitted_head
+
+_HEAD_ROWS_PER_CLASS = 128
 
 
 def with_architecture_of(model: Classifier, config: ConfigDict) -> ConfigDict:
@@ -17,12 +26,25 @@ def with_architecture_of(model: Classifier, config: ConfigDict) -> ConfigDict:
     return ConfigDict(config.to_dict() | {part: described[part] for part in ("network", "preparation")}).lock()
 
 
-def inherited_variables(model: Classifier, fresh: Variables, classes: tuple[str, ...], rows: RowFormat) -> Variables:
-    """The model's weights, under a last layer for `classes`."""
+def with_unknown(dataset: Dataset) -> Dataset:
+    """The data set with a class `unknown`, which is empty unless the user has one too."""
+    classes = [UNKNOWN if name.casefold() == UNKNOWN else name for name in dataset.classes]
+    return dataclasses.replace(dataset, classes=tuple(dict.fromkeys([*classes, UNKNOWN])))
+
+
+def inherited_variables(model: Classifier, fresh: Variables, feed: Feed, rows: RowFormat) -> Variables:
+    """The model's weights, under a last layer for the feed's classes.
+
+    With replay, that layer is first solved for on the frozen network, so `unknown` is right from the first step.
+    """
     if model.is_complex != rows.is_complex:
         knows, given = ("complex", "real") if model.is_complex else ("real", "complex")
         raise InputError(f"The model to start from takes {knows} samples, and the data are {given}; choose another.")
-    inherited = {"batch_stats": {}, **jax.device_get(model.with_classes(classes).variables)}
+    start = model.with_classes(feed.dataset.classes).replace(temperature=1.0)
+    if isinstance(feed, ReplayFeed):
+        own = features_of_some(model, feed.dataset, _HEAD_ROWS_PER_CLASS)
+        start = with_fitted_head(start, own, feed.features(model, held_out=False), range(len(start.classes)))
+    inherited = {"batch_stats": {}, **jax.device_get(start.variables)}
     if jax.tree.map(np.shape, inherited) != jax.tree.map(np.shape, fresh):
         raise InputError("The network's settings differ from those of the model to start from; leave them as they are.")
     return inherited

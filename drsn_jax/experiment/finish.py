@@ -2,82 +2,125 @@
 
 import functools
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+from ml_collections import ConfigDict
 
 from drsn_jax.config import flat_settings, unused_keys
 from drsn_jax.datasets.dataset import Dataset
-from drsn_jax.evaluation.answers import answer
+from drsn_jax.evaluation.answers import Answers, answer
 from drsn_jax.evaluation.bayes import limit_for
 from drsn_jax.evaluation.calibration import calibration_error, fit_temperature
-from drsn_jax.evaluation.scores import Scores
 from drsn_jax.experiment.plan import Plan
+from drsn_jax.experiment.replay import ReplayFeed, features_of_some
 from drsn_jax.experiment.run_folder import FORMAT_VERSION, RunFolder
 from drsn_jax.io.outputs import write_json, write_text
 from drsn_jax.models.classifier import Classifier
+from drsn_jax.models.memory import LabelledFeatures
 from drsn_jax.models.network import count_values
 from drsn_jax.models.store import save_classifier
 from drsn_jax.report.run_page import run_page
 from drsn_jax.signals.taxonomy import UNKNOWN
+from drsn_jax.training.last_layer import head_logits
 from drsn_jax.training.progress import Progress
 
+_REMEMBERED_PER_CLASS = 64
+_BAYES_LIMIT_ROWS = 20  # For each class and SNR; the limit takes long to compute.
 
-def conclude(
+
+def finish_run(
     plan: Plan, folder: RunFolder, progress: Progress, *, resumed_from_epoch: int, report: bool
 ) -> Callable[[], None]:
-    """Test and save the model. What is returned writes the rest; it runs no model, so another process may call it."""
-    dataset, model = plan.feed.dataset, plan.classifier(progress)
+    """Calibrate, test and save the model. What is returned writes the rest, as in `save_results`."""
+    config, dataset, model = plan.config, plan.feed.dataset, plan.classifier(progress)
     validation = answer(model, dataset.validation())
-    if plan.config.calibrate:
+    if config.calibrate:
         model = model.replace(temperature=fit_temperature(validation.probabilities, validation.labels))
-    if plan.config.unknown_log_odds:
-        model = model.favouring(UNKNOWN, plan.config.unknown_log_odds)
-    test = answer(model, dataset.test())
+    if config.unknown_log_odds:
+        model = model.favouring(UNKNOWN, config.unknown_log_odds)
+    if config.files.path:
+        model = model.remembering(features_of_some(model, dataset, _REMEMBERED_PER_CLASS))
+    seconds = progress.curves["seconds"]
+    metrics = {
+        "validation_accuracy": validation.scores(model.classes).overall,
+        "resumed_from_epoch": resumed_from_epoch,
+        "seconds_per_epoch": statistics.median(seconds[1:] or seconds),
+        "history": progress.curves,
+    }
+    if isinstance(plan.feed, ReplayFeed):
+        replayed = plan.feed.features(model, held_out=True)
+        model, metrics["replay"] = model.remembering(replayed), replay_counts(model, replayed)
+    examples = _clearest_examples(dataset) if report else None
+    return save_results(config, folder, model, answer(model, dataset.test()), metrics, examples, dataset.sample_rate_hz)
+
+
+def save_results(
+    config: ConfigDict,
+    folder: RunFolder,
+    model: Classifier,
+    test: Answers,
+    metrics: Mapping[str, Any],
+    examples: Mapping[str, np.ndarray] | None,
+    sample_rate_hz: float | None,
+) -> Callable[[], None]:
+    """Save the model. What is returned writes the metrics, and the report if there are `examples` for it to show.
+
+    That runs no model, so another process may call it.
+    """
     scores = test.scores(model.classes)
+    by_snr = zip(scores.snr_db.tolist(), scores.accuracy.tolist(), strict=True)
     metrics = {
         "format_version": FORMAT_VERSION,
-        "validation_accuracy": validation.scores(model.classes).overall,
-        "calibration_error": calibration_error(test.probabilities, test.labels),
-        "resumed_from_epoch": resumed_from_epoch,
-        **_summary(model, scores, progress),
-    }
-    if not (folder.path / "model").exists():  # If it does, the run died after saving these same weights.
-        save_classifier(model, folder.path / "model")
-    page = None
-    if report:
-        unused = unused_keys(plan.config)
-        settings = {key: value for key, value in flat_settings(plan.config.to_dict()).items() if key not in unused}
-        limit = limit_for(model.family, model.noises, scores.snr_db, count=min(scores.counts.min(), 20))
-        examples = _clearest_examples(dataset)
-        page = functools.partial(run_page, folder.path.name, metrics, settings, examples, dataset.sample_rate_hz, limit)
-    return functools.partial(_write_results, folder.path, metrics, page)
-
-
-def _write_results(folder: Path, metrics: dict[str, Any], page: Callable[[], str] | None) -> None:
-    if page:
-        write_text(folder / "report.html", page())
-    write_json(folder / "metrics.json", metrics)
-
-
-def _summary(model: Classifier, scores: Scores, progress: Progress) -> dict[str, Any]:
-    seconds = progress.curves["seconds"]
-    by_snr = zip(scores.snr_db.tolist(), scores.accuracy.tolist(), strict=True)
-    return {
         "test_accuracy": scores.overall,
         "test_count": scores.total,
         "test_interval": scores.overall_interval.tolist(),
         "accuracy_by_snr": {f"{snr:g}": accuracy for snr, accuracy in by_snr if np.isfinite(snr)},
+        "calibration_error": calibration_error(test.probabilities, test.labels),
         "parameters": count_values(model.variables["params"]),
         "parameters_with_statistics": count_values(model.variables),
-        "seconds_per_epoch": statistics.median(seconds[1:] or seconds),
         "devices": f"{jax.device_count()} x {jax.devices()[0].device_kind}",
+        **metrics,
         "test": scores.to_json(),
-        "history": progress.curves,
     }
+    if not (folder.path / "model").exists():  # If it does, the run died after saving these same weights.
+        save_classifier(model, folder.path / "model")
+    page = None
+    if examples:
+        unused = unused_keys(config)
+        settings = {key: value for key, value in flat_settings(config.to_dict()).items() if key not in unused}
+        family, count = None if config.files.path else model.family, min(scores.counts.min(), _BAYES_LIMIT_ROWS)
+        limit = limit_for(family, model.noises, scores.snr_db, count=count)
+        page = functools.partial(run_page, folder.path.name, metrics, settings, examples, sample_rate_hz, limit)
+    return functools.partial(_write_results, folder.path, metrics, page)
+
+
+def replay_counts(model: Classifier, rows: LabelledFeatures, before: Classifier | None = None) -> dict[str, list[int]]:
+    """Right answers and totals on replayed signals, by kind. `before` has the same network, and the first classes."""
+
+    def is_right(model: Classifier) -> np.ndarray:
+        return head_logits(model, rows.features).argmax(axis=1) == rows.labels
+
+    is_unknown = np.array(model.classes)[rows.labels] == UNKNOWN
+    kinds = {"its own classes": ~is_unknown, "noise and other signals, as unknown": is_unknown}
+    answers = {"": is_right(model)}
+    if before:
+        answers = {", before": is_right(before), ", now": answers[""]}
+    return {
+        kind + when: [int(right[among].sum()), int(among.sum())]
+        for kind, among in kinds.items()
+        for when, right in answers.items()
+        if among.any()
+    }
+
+
+def _write_results(folder: Path, metrics: Mapping[str, Any], page: Callable[[], str] | None) -> None:
+    if page:
+        write_text(folder / "report.html", page())
+    write_json(folder / "metrics.json", metrics)
 
 
 def _clearest_examples(dataset: Dataset) -> dict[str, np.ndarray]:

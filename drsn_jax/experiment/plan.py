@@ -15,7 +15,8 @@ from drsn_jax.datasets.from_files import dataset_from_files
 from drsn_jax.datasets.labelled import MAX_ROW_SAMPLES, FileSettings
 from drsn_jax.datasets.synthetic import synthetic_dataset
 from drsn_jax.errors import InputError, look_up
-from drsn_jax.experiment.fine_tuning import inherited_variables
+from drsn_jax.experiment.fine_tuning import inherited_variables, with_unknown
+from drsn_jax.experiment.replay import ReplayFeed, own_rows_in_batch
 from drsn_jax.models import specs
 from drsn_jax.models.catalogue import NETWORKS
 from drsn_jax.models.classifier import Classifier
@@ -71,7 +72,7 @@ class Plan:
         if not self.config.start_from:
             return fresh
         origin = load_classifier(self.config.start_from)
-        variables = inherited_variables(origin, fresh.state.variables, self.feed.dataset.classes, self.row_format)
+        variables = inherited_variables(origin, fresh.state.variables, self.feed, self.row_format)
         return Progress.start(fresh.state._replace(variables=variables), self.recipe.epochs)
 
     @property
@@ -90,29 +91,30 @@ class Plan:
     def classifier(self, progress: Progress) -> Classifier:
         dataset = self.feed.dataset
         kept = progress.best_variables if self.config.keep == "best" else progress.state.variables
+        family, noises = dataset.family, tuple(dict.fromkeys(_noises(self.config))) if dataset.family else ()
+        if isinstance(self.feed, ReplayFeed):
+            family, noises = self.feed.origin.family, self.feed.origin.noises
         return Classifier(
             network=self.recipe.network,
             variables=jax.device_put(kept),
             classes=dataset.classes,
             preparation=self.feed.preparation,
             **self.row_format._asdict(),
-            family=dataset.family,
-            noises=tuple(dict.fromkeys(_noises(self.config))) if dataset.family else (),
+            family=family,
+            noises=noises,
         )
 
 
 def make_plan(config: ConfigDict) -> Plan:
-    _check(config)
+    check_limits(config)
     data_key, init_key, train_key = jax.random.split(jax.random.key(config.seed), 3)
-    preparation = specs.build(PREPARATIONS, config.preparation.to_dict(), "preparation")
-    dataset = _dataset(data_key, config, preparation.whole_signals)
+    feed = _feed(data_key, config)
+    dataset = feed.dataset
     rows = RowFormat(dataset.length, dataset.is_complex, dataset.sample_rate_hz)
-    row_format = preparation.model_format(rows, config.data.pieces)
+    row_format = feed.preparation.model_format(rows, config.data.pieces)
     if len(dataset.classes) < 2:
         raise InputError(f"The only class is {dataset.classes[0]!r}, and training needs two; add another.")
-    if config.unknown_log_odds and UNKNOWN not in dataset.classes:
-        raise InputError("These data have no class unknown; set unknown_log_odds to 0.")
-    feed = Feed(dataset, preparation, config.batch_size, config.data.pieces)
+    refuse_odds_without_unknown(config, dataset.classes)
     if not feed.steps_per_epoch:
         raise InputError(
             f"A batch of {config.batch_size} exceeds the {dataset.chunk_rows} rows at hand; lower batch_size."
@@ -123,6 +125,11 @@ def make_plan(config: ConfigDict) -> Plan:
     return Plan(config, recipe, feed, row_format, init_key, train_key)
 
 
+def refuse_odds_without_unknown(config: ConfigDict, classes: tuple[str, ...]) -> None:
+    if config.unknown_log_odds and UNKNOWN not in classes:
+        raise InputError("There is no class unknown; set `config.unknown_log_odds` to 0.")
+
+
 def _names(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(",")) if text else ()
 
@@ -131,10 +138,22 @@ def _noises(config: ConfigDict) -> tuple[str, ...]:
     return _names(config.noise) or ("",)
 
 
-def _dataset(key: PRNGKeyArray, config: ConfigDict, whole: bool) -> Dataset:
+def _feed(key: PRNGKeyArray, config: ConfigDict) -> Feed:
+    """Fine-tuning a model that knows `unknown` replays its own signals, or it would give every signal a new class."""
+    preparation = specs.build(PREPARATIONS, config.preparation.to_dict(), "preparation")
+    whole, batch_size = preparation.whole_signals, config.batch_size
+    origin = load_classifier(config.start_from) if config.start_from and config.files.path else None
+    if not (config.keep_unknown and whole and origin and origin.family and UNKNOWN in origin.classes):
+        return Feed(_dataset(key, config, batch_size, whole), preparation, batch_size, config.data.pieces)
+    own_rows = own_rows_in_batch(batch_size)
+    dataset = with_unknown(_dataset(key, config, own_rows, whole))
+    return ReplayFeed(dataset, preparation, own_rows, key=key, origin=origin, full_batch=batch_size)
+
+
+def _dataset(key: PRNGKeyArray, config: ConfigDict, batch_size: int, whole: bool) -> Dataset:
     data = config.data
     if config.files.path:
-        dataset = dataset_from_files(key, FileSettings(**config.files.to_dict()), config.batch_size, whole=whole)
+        dataset = dataset_from_files(key, FileSettings(**config.files.to_dict()), batch_size, whole=whole)
         if not config.files.add_noise:
             return dataset
         return with_added_noise(key, dataset, _noises(config), data.snr_db, data.train_snr_db or data.snr_db)
@@ -150,7 +169,7 @@ def _dataset(key: PRNGKeyArray, config: ConfigDict, whole: bool) -> Dataset:
     )
 
 
-def _check(config: ConfigDict) -> None:
+def check_limits(config: ConfigDict) -> None:
     for key, setting in flat_settings(config.to_dict()).items():
         values: list[Any] = setting if isinstance(setting, list) else [setting]
         if key in LIMITS and not all(LIMITS[key][0] <= value <= LIMITS[key][1] for value in values):

@@ -68,5 +68,8 @@ def resolve_config(
         Path(data).resolve().stem if data else "",
         f"from-{Path(start_from).resolve().name}" if start_from else "",
     ]
-    names += [f"{key.rpartition('.')[2]}={Path(str(value)).name}" for key, value in sorted(overrides.items())]
+    names += [
+        "add" if key == "add" and settings.add else f"{key.rpartition('.')[2]}={Path(str(value)).name}"
+        for key, value in sorted(overrides.items())
+    ]
     return settings, Path("runs") / "-".join(filter(None, names))[:_LONGEST_FOLDER_NAME]

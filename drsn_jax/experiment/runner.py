@@ -16,11 +16,12 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from drsn_jax.config import refuse_stray_settings
-from drsn_jax.experiment.finish import conclude
+from drsn_jax.experiment.finish import finish_run
 from drsn_jax.experiment.monitor import monitored
 from drsn_jax.experiment.plan import Plan, make_plan
 from drsn_jax.experiment.resolve import Name, resolve_config, with_fingerprint
 from drsn_jax.experiment.run_folder import RunFolder
+from drsn_jax.experiment.teaching import teach
 from drsn_jax.training.checkpoints import restore_checkpoint, save_checkpoint
 from drsn_jax.training.hosts import by_writer, is_writer
 from drsn_jax.training.loop import Run, train_epochs
@@ -44,6 +45,7 @@ def train(
     *,
     data: Name | None = None,
     start_from: Name | None = None,
+    add: bool = False,
     overrides: Mapping[str, Any] | None = None,
 ) -> RunFolder:
     """Train, test and report. An interrupted run resumes, and a finished one is returned as it is.
@@ -53,10 +55,12 @@ def train(
         workdir: The run folder; by default under `runs/`, named after the other arguments.
         data: Labelled signals to train on, in place of generated ones.
         start_from: A model to fine-tune.
+        add: Keep all of that model's classes, and add those of `data` beside them.
         overrides: Dotted config keys to change.
     """
-    settings, default_workdir = resolve_config(config, data, start_from, overrides or {})
-    return train_together({Path(workdir or default_workdir): settings}, named=overrides or ())[0]
+    overrides = {**(overrides or {}), **({"add": True} if add else {})}
+    settings, default_workdir = resolve_config(config, data, start_from, overrides)
+    return train_together({Path(workdir or default_workdir): settings}, named=overrides)[0]
 
 
 def train_together(
@@ -75,8 +79,11 @@ def train_together(
     runs = [(RunFolder(Path(path)), with_fingerprint(config)) for path, config in configs.items()]
     waiting: dict[object, collections.deque[tuple[Plan, RunFolder]]] = collections.defaultdict(collections.deque)
     for folder, config in _unfinished(runs, named):
-        plan = make_plan(config)
-        waiting[plan.shape].append((plan, folder))
+        if config.add:
+            by_writer(functools.partial(teach, config, folder, report=reports))
+        else:
+            plan = make_plan(config)
+            waiting[plan.shape].append((plan, folder))
     on_cpu = jax.default_backend() == "cpu"
     at_once = jax.device_count() * (1 if on_cpu else RUNS_PER_ACCELERATOR)
     # On a CPU, splitting a small batch costs more than it gives, so the last of several runs leave devices idle.
@@ -130,7 +137,7 @@ def _train_group(
             start = by_writer(functools.partial(claimed, plan, folder, fresh), fresh)
             by_epoch[start.epochs_done].append(_Job(plan, folder, start))
         for jobs in by_epoch.values():
-            by_writer(functools.partial(_conclude_jobs, jobs, _train_jobs(jobs, splits_batches), reports, pool))
+            by_writer(functools.partial(_finish_jobs, jobs, _train_jobs(jobs, splits_batches), reports, pool))
 
 
 def _train_jobs(jobs: Sequence[_Job], splits_batches: bool) -> list[Progress]:
@@ -162,9 +169,9 @@ def _train_jobs(jobs: Sequence[_Job], splits_batches: bool) -> list[Progress]:
     return latest
 
 
-def _conclude_jobs(jobs: Sequence[_Job], results: Sequence[Progress], reports: bool, pool: Executor | None) -> None:
+def _finish_jobs(jobs: Sequence[_Job], results: Sequence[Progress], reports: bool, pool: Executor | None) -> None:
     endings = (
-        conclude(job.plan, job.folder, progress, resumed_from_epoch=job.start.epochs_done, report=reports)
+        finish_run(job.plan, job.folder, progress, resumed_from_epoch=job.start.epochs_done, report=reports)
         for job, progress in zip(jobs, results, strict=True)
     )
     list((pool.map if pool else map)(operator.call, endings))

@@ -17,12 +17,14 @@ from drsn_jax._runtime.fft_jit import jit_with_ffts
 from drsn_jax._runtime.threads import map_in_threads, with_jax_settings
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.io.rows import Rows, as_rows
+from drsn_jax.models.memory import LabelledFeatures, Memory, body_checksum
 from drsn_jax.models.network import Inputs, Inspection, Network, Variables, count_values
 from drsn_jax.models.preprocessing import Channels, Preparation, RowFormat, as_channels, rows_in
 from drsn_jax.signals.family import Family
 from drsn_jax.signals.taxonomy import UNKNOWN
 
 AnyRows = TypeVar("AnyRows", np.ndarray, Array)
+_Compiled = Callable[["Classifier", Rows], Array]
 
 # How many samples the network sees at once. On a CPU they stay in the cache, yet repay fetching the weights.
 _CPU_BLOCK_SAMPLES = (2**14, 2**16)
@@ -41,8 +43,9 @@ class Classifier(flax.struct.PyTreeNode):
         classes: Names, in the order of the probabilities.
         length, is_complex: The rows that it was trained on.
         sample_rate_hz: The rate that it is tied to, if any.
-        family, noises: The signals that it was trained on, if they were generated.
+        family, noises: The signals that it was trained on, if any were generated.
         temperature: Divides the logits, to calibrate confidence.
+        memory: The features of some signals of each class, which adding a class needs.
     """
 
     variables: Variables
@@ -55,6 +58,7 @@ class Classifier(flax.struct.PyTreeNode):
     family: Family | None = _static(default=None)
     noises: tuple[str, ...] = _static(default=())
     temperature: float = 1.0
+    memory: Memory | None = _static(default=None)
 
     def __post_init__(self) -> None:
         for name in ("temperature", "sample_rate_hz"):
@@ -66,6 +70,23 @@ class Classifier(flax.struct.PyTreeNode):
     def row_length(self) -> int | None:
         """The length that rows must have. None if the model takes whole signals of any length, rate and kind."""
         return None if self.preparation.whole_signals else self.length
+
+    @property
+    def head(self) -> dict[str, np.ndarray]:
+        """The last layer's `kernel` and `bias`."""
+        return {name: np.array(weights) for name, weights in self.variables["params"]["head"].items()}
+
+    @functools.cached_property
+    def remembered(self) -> LabelledFeatures:
+        """The rows in `memory`; none if the weights have changed since they were computed."""
+        if self.memory and self.memory.checksum == body_checksum(self.variables):
+            return self.memory.rows
+        return LabelledFeatures(np.empty((0, len(self.head["kernel"])), np.float32), np.empty(0, int))
+
+    def remembering(self, rows: LabelledFeatures) -> "Classifier":
+        """The model with `rows` added to its memory."""
+        rows = LabelledFeatures.joined([self.remembered, rows])
+        return self.replace(memory=Memory(rows, body_checksum(self.variables)))
 
     def inspect(self, signals: Inexact[Array, "batch time"]) -> Inspection:
         """Logits, pooled features and thresholds, of the middle window if there are several. Traceable."""
@@ -95,36 +116,37 @@ class Classifier(flax.struct.PyTreeNode):
         if isinstance(signals, jax.core.Tracer):
             return _probabilities(self, self.checked(jnp.asarray(signals)))
         rows = self.checked(as_rows(signals))
-        return self._predict_rows(rows, rows.shape[1])
+        return self._in_calls(_probabilities, rows, rows.shape[1])
 
     def predict_each(self, signals: Sequence[np.ndarray] | Rows) -> Float[np.ndarray, "batch classes"]:
         """`predict` for a list of signals. Their lengths may differ if `row_length` is None."""
-        if any(np.ndim(signal) != 1 for signal in signals):
-            raise InputError("predict_each takes a list of signals, each with one axis; give an array to predict.")
-        by_length: dict[int, dict[int, np.ndarray]] = collections.defaultdict(dict)
-        for number, signal in enumerate(signals):
-            (row,) = self.checked(as_rows(signal, first_row=number))
-            by_length[self.preparation.padded_length(len(row))][number] = row
-        probabilities = np.empty((len(signals), len(self.classes)), np.float32)
-        for length, rows in by_length.items():
-            probabilities[list(rows)] = self._predict_rows(list(rows.values()), length)
-        return probabilities
+        return self._for_each(_probabilities, signals, len(self.classes))
+
+    def features_each(self, signals: Sequence[np.ndarray] | Rows) -> Float[np.ndarray, "batch features"]:
+        """What the last layer gets for each signal: its pooled features, averaged over its windows."""
+        return self._for_each(_features, signals, len(self.head["kernel"]))
+
+    def with_head(self, **weights: np.ndarray | Array) -> "Classifier":
+        """The model with another `kernel` or `bias` in its last layer."""
+        params = self.variables["params"]
+        return self.replace(variables={**self.variables, "params": {**params, "head": {**self.head, **weights}}})
 
     def with_classes(self, classes: Sequence[str]) -> "Classifier":
         """The same model under a last layer for `classes`. One that it knew keeps its weights; a new one gets zeros."""
         columns = np.array([[known == name for name in classes] for known in self.classes], np.float32)
-        head = {name: np.asarray(weights) @ columns for name, weights in self.variables["params"]["head"].items()}
-        variables = {**self.variables, "params": {**self.variables["params"], "head": head}}
+        head = {name: weights @ columns for name, weights in self.head.items()}
+        memory = self.memory
+        if memory:
+            rows = memory.rows.take(columns.any(axis=1)[memory.rows.labels])
+            memory = Memory(rows._replace(labels=columns.argmax(axis=1)[rows.labels]), memory.checksum)
         network = self.network.clone(num_classes=len(classes))
-        return self.replace(network=network, variables=variables, classes=tuple(classes))
+        return self.with_head(**head).replace(network=network, classes=tuple(classes), memory=memory)
 
     def favouring(self, name: str, log_odds: float) -> "Classifier":
         """The model with the odds of one class multiplied by `exp(log_odds)`, as if that class were more common."""
         look_up(dict.fromkeys(self.classes), name, "class")
-        head = self.variables["params"]["head"]
-        bias = head["bias"] + np.float32(log_odds * self.temperature) * (np.array(self.classes) == name)
-        params = {**self.variables["params"], "head": {**head, "bias": bias}}
-        return self.replace(variables={**self.variables, "params": params})
+        rise = np.float32(log_odds * self.temperature) * (np.array(self.classes) == name)
+        return self.with_head(bias=self.head["bias"] + rise)
 
     def narrowed(self, classes: Sequence[str] | None) -> "Classifier":
         """The model choosing among some of its classes only. Their names may be in any letter case."""
@@ -134,7 +156,9 @@ class Classifier(flax.struct.PyTreeNode):
         family: Any = self.family
         known = {name.casefold(): name for name in self.classes}
         chosen = tuple(dict.fromkeys(look_up(known, name.casefold(), "class") for name in classes))
-        return self.with_classes(chosen).replace(family=family and dataclasses.replace(family, classes=chosen))
+        generated = tuple(name for name in chosen if family and name in family.classes)
+        family = dataclasses.replace(family, classes=generated) if generated else None
+        return self.with_classes(chosen).replace(family=family)
 
     def checked(self, rows: AnyRows) -> AnyRows:
         """Return `rows` if they are of the kind that this model knows."""
@@ -144,14 +168,35 @@ class Classifier(flax.struct.PyTreeNode):
         self.preparation.check(model, len(rows), RowFormat(rows.shape[1], np.iscomplexobj(rows)))
         return rows
 
-    def _predict_rows(self, rows: Sequence[np.ndarray] | Rows, longest: int) -> Float[np.ndarray, "batch classes"]:
+    def check_rate(self, sample_rate_hz: float | None, source: object) -> None:
+        """Refuse the rows of `source` if their rate is known, and is not the one that this model is tied to."""
+        if sample_rate_hz and not math.isclose(sample_rate_hz, self.sample_rate_hz or sample_rate_hz, rel_tol=1e-3):
+            raise InputError(
+                f"This model is tied to a rate of {self.sample_rate_hz:,.10g} Hz, "
+                f"and {source} has {sample_rate_hz:,.10g} Hz; resample its rows, or choose another model."
+            )
+
+    def _for_each(self, function: _Compiled, signals: Sequence[np.ndarray] | Rows, width: int) -> np.ndarray:
+        """Signals that are zero-filled to one length share their calls."""
+        if any(np.ndim(signal) != 1 for signal in signals):
+            raise InputError("predict_each takes a list of signals, each with one axis; give an array to predict.")
+        by_length: dict[int, dict[int, np.ndarray]] = collections.defaultdict(dict)
+        for number, signal in enumerate(signals):
+            (row,) = self.checked(as_rows(signal, first_row=number))
+            by_length[self.preparation.padded_length(len(row))][number] = row
+        results = np.empty((len(signals), width), np.float32)
+        for length, rows in by_length.items():
+            results[list(rows)] = self._in_calls(function, list(rows.values()), length)
+        return results
+
+    def _in_calls(self, function: _Compiled, rows: Sequence[np.ndarray] | Rows, longest: int) -> np.ndarray:
         """In compiled calls of one shape, side by side on the cores."""
         length = self.preparation.padded_length(longest)
         count = self.preparation.rows_per_call(len(rows), length, self._block_rows(length))
 
         def part(start: int) -> np.ndarray:
             block = np.zeros((count, length), np.complex64 if self.is_complex else np.float32)
-            return np.asarray(_probabilities(self, _filled(block, rows[start : start + count])))
+            return np.asarray(function(self, _filled(block, rows[start : start + count])))
 
         if len(rows) <= count:
             return part(0)[: len(rows)]
@@ -165,7 +210,7 @@ class Classifier(flax.struct.PyTreeNode):
         if len(rows) <= size:
             return function(rows)
         blocks = jnp.pad(rows, ((0, -len(rows) % size), (0, 0))).reshape(-1, size, rows.shape[1])
-        return jax.lax.map(function, blocks).reshape(-1, len(self.classes))[: len(rows)]
+        return jax.lax.collapse(jax.lax.map(function, blocks), 0, 2)[: len(rows)]
 
     def _block_rows(self, length: int) -> int:
         if jax.default_backend() != "cpu":
@@ -186,6 +231,14 @@ def _logits_of_prepared(model: Classifier, inputs: Inputs) -> Float[Array, "batc
 @jit_with_ffts()
 def _probabilities(model: Classifier, rows: Inexact[Array, "batch time"]) -> Float[Array, "batch classes"]:
     return model._in_blocks(lambda block: model.probabilities_of_channels(as_channels(block)), rows)
+
+
+@jit_with_ffts()
+def _features(model: Classifier, rows: Inexact[Array, "batch time"]) -> Float[Array, "batch features"]:
+    def of_block(block: Array) -> Array:
+        return model.preparation.logits(lambda inputs: model.inspect_prepared(inputs).features, as_channels(block))
+
+    return model._in_blocks(of_block, rows)
 
 
 def _filled(block: Rows, rows: Sequence[np.ndarray] | Rows) -> Rows:

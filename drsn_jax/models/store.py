@@ -1,4 +1,4 @@
-"""A model folder: `model.json` and `weights.npz`. Nothing in it is pickled, and loading needs no Orbax."""
+"""A model folder: `model.json`, `weights.npz` and perhaps `memory.npz`. Nothing is pickled, and none needs Orbax."""
 
 import json
 import os
@@ -16,12 +16,15 @@ from drsn_jax.io.outputs import refuse_existing, write_json, written_whole
 from drsn_jax.models import specs
 from drsn_jax.models.catalogue import NETWORKS
 from drsn_jax.models.classifier import Classifier
+from drsn_jax.models.memory import LabelledFeatures, Memory
 from drsn_jax.models.preprocessing import PREPARATIONS
 from drsn_jax.signals.catalogue import FAMILIES
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = "general"
 SHIPPED = Path(__file__).parents[1] / "shipped"
+
+_LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
 def save_classifier(model: Classifier, folder: str | os.PathLike[str]) -> None:
@@ -31,6 +34,10 @@ def save_classifier(model: Classifier, folder: str | os.PathLike[str]) -> None:
     with written_whole(Path(folder)) as draft:
         write_json(draft / "model.json", describe_classifier(model))
         np.savez(draft / "weights.npz", **weights)
+        if model.memory and len(model.remembered.labels):
+            features, labels = model.remembered
+            features = features.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
+            np.savez(draft / "memory.npz", features=features, labels=labels, checksum=model.memory.checksum)
 
 
 def describe_classifier(model: Classifier) -> specs.Spec:
@@ -98,4 +105,13 @@ def _read(folder: Path) -> Classifier:
         family=saved["signals"] and specs.build(FAMILIES, saved["signals"], "signal family"),
         noises=tuple(saved["noises"]),
         temperature=saved["temperature"],
+        memory=_read_memory(folder / "memory.npz", len(saved["classes"])),
     )
+
+
+def _read_memory(path: Path, classes: int) -> Memory | None:
+    if not path.exists():
+        return None
+    with np.load(path, allow_pickle=False) as arrays:
+        rows = LabelledFeatures(arrays["features"].astype(np.float32), arrays["labels"])
+        return Memory(rows.take(rows.labels < classes), int(arrays["checksum"]))

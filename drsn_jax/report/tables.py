@@ -38,21 +38,19 @@ def accuracy_table(scores: Scores, title: str = "Test accuracy, %") -> Table:
 
     The margins give the count and the 95% interval of each row's and each column's total.
     """
-    known = np.flatnonzero(np.isfinite(scores.snr_db))
+    known, tested = np.flatnonzero(np.isfinite(scores.snr_db)), np.flatnonzero(scores.counts.any(axis=0))
 
     def with_totals(cells: np.ndarray) -> np.ndarray:
-        by_class = np.vstack([cells[known], cells.sum(axis=0)])
+        by_class = np.vstack([cells[known], cells.sum(axis=0)])[:, tested]
         return np.column_stack([by_class, by_class.sum(axis=1)])
 
     correct, counts = with_totals(scores.correct), with_totals(scores.counts)
-    corner, names, columns = "SNR", [*(f"{snr:g} dB" for snr in scores.snr_db[known]), "all"], [*scores.classes, "all"]
+    corner, names = "SNR", [*(f"{snr:g} dB" for snr in scores.snr_db[known]), "all"]
+    columns = [*(scores.classes[label] for label in tested), "all"]
     if len(names) <= max(len(columns), _MOST_SNR_COLUMNS):
         corner, names, columns, correct, counts = "class", columns, names, correct.T, counts.T
     shares, ends = correct / np.where(counts > 0, counts, np.nan), wilson_interval(correct, counts)
-    rows = [
-        [name, *map(percent, shares[k]), interval(ends[k, -1]) if counts[k, -1] else "", str(counts[k, -1])]
-        for k, name in enumerate(names)
-    ]
+    rows = [[name, *map(percent, shares[k]), interval(ends[k, -1]), str(counts[k, -1])] for k, name in enumerate(names)]
     if len(columns) > 1:
         margins = {"95% from": map(percent, ends[-1, :, 0]), "95% to": map(percent, ends[-1, :, 1])}
         rows += [[name, *cells, "", ""] for name, cells in (margins | {"signals": map(str, counts[-1])}).items()]
@@ -60,11 +58,20 @@ def accuracy_table(scores: Scores, title: str = "Test accuracy, %") -> Table:
 
 
 def runs_table(title: str, runs: Mapping[str, Scores]) -> Table:
+    return _counts_table(title, "run", {name: (each.correct.sum(), each.total) for name, each in runs.items()})
+
+
+def replay_table(counts: Mapping[str, Sequence[int]]) -> Table:
+    return _counts_table("What the model kept, on signals that it did not learn from now", "signals of", counts)
+
+
+def _counts_table(title: str, corner: str, counts: Mapping[str, Sequence[int]]) -> Table:
+    """From each row's number of right answers, and its number of signals."""
     rows = [
-        [name, percent(scores.overall, 2), interval(scores.overall_interval, 2), str(scores.total)]
-        for name, scores in runs.items()
+        [name, percent(right / total, 2), interval(wilson_interval(right, total), 2), str(total)]
+        for name, (right, total) in counts.items()
     ]
-    return Table(title, ["run", "test accuracy, %", "95% interval", "signals"], rows)
+    return Table(title, [corner, "accuracy, %", "95% interval", "signals"], rows)
 
 
 def matrix_table(title: str, matrix: Mapping[str, Mapping[str, Scores]]) -> Table:

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from test_reading import save_arrays, save_mat_73, sigmf_pair
 
 import drsn_jax as drsn
+from drsn_jax.datasets.augmentation import augmented
 from drsn_jax.datasets.fingerprint import fingerprint
-from drsn_jax.datasets.from_files import augmented, dataset_from_files
+from drsn_jax.datasets.from_files import dataset_from_files
 from drsn_jax.datasets.labelled import FileSettings, LabelledSignals
 from drsn_jax.datasets.labelled_arrays import read_labelled_arrays
 from drsn_jax.datasets.labelled_recordings import read_labelled_recordings
