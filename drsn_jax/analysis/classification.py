@@ -1,101 +1,93 @@
-"""Naming the signals in a recording: detect, cut, prepare, classify."""
+"""Naming the signals in a recording as it streams by: detect, cut out, name."""
 
-import dataclasses
 import logging
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 
-import numpy as np
-
-from drsn_jax.analysis.joining import joined
+from drsn_jax.analysis.measurements import checked, measurements, with_emitters
 from drsn_jax.analysis.model_rows import model_rows, rate_ratio
 from drsn_jax.analysis.named_signal import NamedSignal
-from drsn_jax.analysis.naming import name_signals
-from drsn_jax.detection.cutting import cut_out
-from drsn_jax.detection.detect import Detection, detect
-from drsn_jax.errors import InputError
-from drsn_jax.io.recording import Recording
+from drsn_jax.analysis.naming import Windows, name_signals
+from drsn_jax.detection.settings import DetectorSettings
+from drsn_jax.detection.stream import find_signals
+from drsn_jax.detection.tracking import Found
+from drsn_jax.io.recording import Block, Recording
+from drsn_jax.io.rows import zero_filled
+from drsn_jax.models.baseband import SHORTEST_SIGNAL
 from drsn_jax.models.classifier import Classifier
 from drsn_jax.models.store import DEFAULT_MODEL, load_classifier
 from drsn_jax.signals.taxonomy import UNKNOWN
 
-Cut = tuple[Detection, list[np.ndarray]]
+Model = Classifier | str | os.PathLike[str]
 
-_PULSES_AT_ONCE, _SAMPLES_AT_ONCE = 256, 2**22
+# A recording in which nothing stood out is reported as one signal only if the model is this sure of a name, and that
+# name is not one that an offset or band-limited noise could earn.
+_SURE = 0.9
+_NOISE_LIKE = frozenset({UNKNOWN, "cw", "am_dsb", "am_ssb", "am_dsb_sc", "analogue", "tone"})
 _log = logging.getLogger("drsn_jax")
 
 
 def classify(
     recording: Recording,
-    model: Classifier | str | os.PathLike[str] = DEFAULT_MODEL,
+    model: Model = DEFAULT_MODEL,
     *,
     classes: Sequence[str] | None = None,
+    settings: DetectorSettings | None = None,
+    fit: bool = True,
     on_progress: Callable[[int], None] = lambda samples: None,
 ) -> list[NamedSignal]:
-    """Find, measure and name each pulse or burst, in order of time.
+    """Find, measure and name each pulse, packet or burst, in order of time, and group them into emitters.
 
     Args:
         recording: From `read_recording`, `select` or `Recording.of`.
         model: A classifier, or what `load_classifier` takes.
         classes: Choose among these only.
+        settings: The detector's.
+        fit: Check each name, and measure rates, by fitting its waveform. Without that, the network alone answers.
         on_progress: Told how many more samples have been searched.
     """
-    if not isinstance(recording, Recording):
-        raise InputError(
-            "classify takes a Recording; get one from read_recording(path) or Recording.of(samples, rate)."
-        )
-    whole = load_classifier(model)
-    chosen = whole.narrowed(classes)
-    if chosen.row_length:
-        return _by_fixed_model(recording, chosen, on_progress)
-
-    def named(model: Classifier, found: Sequence[Detection]) -> list[NamedSignal]:
-        return _named(model, zip(found, cut_out(recording, found), strict=True))
-
-    pulses = named(whole, detect(recording, on_progress=on_progress))
-    if UNKNOWN in whole.classes:
-        pulses = joined(recording, pulses, lambda found: named(whole, [found])[0], chosen.classes)
-    if not classes:
-        return pulses
-    fields = [field.name for field in dataclasses.fields(Detection)]
-    return named(chosen, [Detection(**{name: getattr(pulse, name) for name in fields}) for pulse in pulses])
+    stream = classify_stream(recording, model, classes=classes, settings=settings, fit=fit, on_progress=on_progress)
+    return with_emitters(stream, checked(recording, "classify").name)
 
 
 def classify_stream(
     recording: Recording,
-    model: Classifier | str | os.PathLike[str] = DEFAULT_MODEL,
+    model: Model = DEFAULT_MODEL,
     *,
     classes: Sequence[str] | None = None,
+    settings: DetectorSettings | None = None,
+    fit: bool = True,
+    evidence: bool = False,
     on_progress: Callable[[int], None] = lambda samples: None,
+    on_block: Callable[[Block], None] = lambda block: None,
 ) -> Iterator[NamedSignal]:
-    """The signals of `classify`, one at a time."""
-    yield from classify(recording, model, classes=classes, on_progress=on_progress)
+    """The signals of `classify`, without emitters, each soon after its end, in one pass with flat memory.
 
+    With `evidence`, a signal keeps what its fit saw. `on_block` is given each block as it is read, in another thread.
+    """
+    model = load_classifier(model)
+    chosen = model.narrowed(classes).classes
+    ratio = rate_ratio(model, checked(recording, "classify_stream")) if model.row_length else None
 
-def _by_fixed_model(recording: Recording, model: Classifier, on_progress: Callable[[int], None]) -> list[NamedSignal]:
-    ratio, found = rate_ratio(model, recording), detect(recording, on_progress=on_progress)
-    pulses = _named(model, ((each, list(model_rows(model, recording, each, ratio))) for each in found))
-    if (unfit := sum(not pulse.confidence for pulse in pulses)) and model.family:
+    def windows(found: Found) -> Windows:
+        if ratio is not None:
+            return list(model_rows(model, recording, found, ratio))
+        return [zero_filled(found.cut.samples, max(len(found.cut.samples), SHORTEST_SIGNAL))]
+
+    can_vouch, unfit = ratio is None and UNKNOWN in model.classes, 0
+    for batch in find_signals(recording, settings or DetectorSettings(), on_progress, on_block, or_whole=can_vouch):
+        signals = [windows(found) for _, found in batch]
+        unfit += sum(not each for each in signals)
+        namings = name_signals(model, signals, classes, fit=fit, evidence=evidence)
+        for (channel, found), naming in zip(batch, namings, strict=True):
+            if math.isinf(found.box.power):
+                (free,) = name_signals(model, [windows(found)], fit=fit) if classes else (naming,)
+                if free.label in _NOISE_LIKE or free.confidence < _SURE or (classes and free.label not in chosen):
+                    continue
+            step = recording.decimation * (found.cut.step if ratio is None else 1 / float(ratio))
+            yield NamedSignal(**measurements(recording, channel, found), **naming.fields(step, recording.file_rate_hz))
+    if unfit and model.family:
         _log.info(
             "%d signals are unknown, because this model knows only pulses of %g s.", unfit, model.family.duration_s
         )
-    return pulses
-
-
-def _in_parts(cuts: Iterator[Cut]) -> Iterator[list[Cut]]:
-    part, samples = [], 0
-    for cut in cuts:
-        part.append(cut)
-        samples += sum(map(len, cut[1]))
-        if samples >= _SAMPLES_AT_ONCE or len(part) == _PULSES_AT_ONCE:
-            yield part
-            part, samples = [], 0
-    yield part
-
-
-def _named(model: Classifier, cuts: Iterator[Cut]) -> list[NamedSignal]:
-    pulses = []
-    for part in _in_parts(cuts):
-        for (found, _), naming in zip(part, name_signals(model, [rows for _, rows in part]), strict=True):
-            pulses.append(NamedSignal(**vars(found), **naming.fields(1, None)))
-    return pulses

@@ -1,93 +1,121 @@
-"""Taking out of a block what is neither signal nor steady noise: its scale, its offset, its spikes and its steps."""
+"""Taking out of a segment what is neither signal nor steady noise: its scale, its DC offset and its spikes."""
+
+from typing import NamedTuple
 
 import numpy as np
-import scipy.fft
-from jaxtyping import Float
+from jaxtyping import Float, Inexact
 
-from drsn_jax.detection.spectra import Samples, Spectrum, floor_frequencies, power
+Samples = Inexact[np.ndarray, " time"]
 
-# Limits on a sample's magnitude, as multiples of the geometric mean around it. Gaussian noise hardly reaches the
-# gentle one, and noise that does so in more than `IMPULSIVE_SHARE` of its samples gets the firm one.
-_LIMITS = {"real": (8.0, 3.0), "complex": (4.0, 2.0)}
-IMPULSIVE_SHARE = 0.002
+# Limits on a sample's power, over the geometric mean around it, for real and for complex samples. Gaussian noise
+# hardly reaches the gentle one. Noise that does so in more than `_IMPULSIVE_SHARE` of its samples gets the firm one.
+_GENTLE_LIMITS, _FIRM_LIMITS = (80.0, 24.0), (9.0, 4.0)
+_IMPULSIVE_SHARE = 0.002
+_SHORT_BLOCK, _BLOCK, _LONG_BLOCK = 8, 64, 2048  # Samples. A pulse of 16 fills at least one short block.
+_CLEAR_RISE_SIGMAS = 4.5
+_SHORT_RISE = 3.7  # In nats, or 16 dB. Bursts of interference a few samples long are mostly weaker.
+_OFFSET_BLOCK = 256
+_COARSEST_STEPS = 256  # A converter whose peak is more steps than this leaves no rounding that matters.
 
-_NEIGHBOURHOOD = 32
-_CLEAR_RISE = (1.2, 2.8)  # In the logarithm of the power around a sample: for the calmest noise, and the wildest.
-_GROUPS_IN_MEDIAN = 15
+
+class Conditioned(NamedTuple):
+    """`samples` times `scale` is in the file's units.
+
+    Attributes:
+        rounding_power: Of a coarse converter. Noise of less than a step comes as lone ticks, which this level hides.
+        is_impulsive: Whether the noise had so many spikes that signals were limited too.
+    """
+
+    samples: Samples
+    scale: float
+    rounding_power: float
+    is_impulsive: bool
 
 
-def over_peak(x: Samples) -> tuple[Samples, float]:
-    """`x` over its peak, and that peak. Squares then neither overflow nor vanish."""
-    values = np.ascontiguousarray(x).view(np.float32)
+def power(x: Inexact[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    magnitude = np.abs(x)
+    return np.square(magnitude, out=magnitude)
+
+
+def block_means(x: Inexact[np.ndarray, " time"], size: int) -> Inexact[np.ndarray, " block"]:
+    """Of the whole blocks. A product is ten times as fast as `mean` along a short axis."""
+    return x[: len(x) - len(x) % size].reshape(-1, size) @ np.full(size, 1 / size, x.dtype)
+
+
+def quantile(values: Float[np.ndarray, " value"], share: float) -> float:
+    """The nearest rank, without the overhead of `np.quantile`."""
+    return float(np.sort(values)[int(share * (len(values) - 1) + 0.5)])
+
+
+def condition(raw: Samples) -> Conditioned:
+    values = np.ascontiguousarray(raw).view(np.float32)
     peak = max(float(values.max()), -float(values.min())) or 1.0
-    return (values / np.float32(peak)).view(x.dtype), peak
+    x = (values / np.float32(peak)).view(raw.dtype)  # Squares then neither overflow nor vanish.
+    rounding_power = _rounding_power(x)
+    x -= dc_offset(x)
+    return Conditioned(x, peak, rounding_power, _limit_spikes(x, rounding_power))
 
 
-def without_offset(x: Samples) -> tuple[Samples, float]:
-    """`x` over its peak, less the receiver's DC offset: a median, which neither spikes nor bursts move far."""
-    x, peak = over_peak(x)
-    width = min(len(x), 256)
-    pieces = x[: len(x) - len(x) % width].reshape(-1, width)
-    means = pieces.mean(axis=1)
-    offset, smallest = _median(means), _median(means[np.argsort(np.abs(means))[: len(means) // 10 + 1]])
-    # Pulses at zero frequency may fill most of the block. The level between them is then the one nearer to zero.
-    is_pulse_level = abs(offset - smallest) > 2 * np.median(pieces[:: len(pieces) // 64 + 1].std(axis=1))
-    x -= smallest if is_pulse_level else offset
-    return _dithered(x), peak
+def dc_offset(x: Samples) -> complex:
+    """The median of the means of blocks, which neither spikes nor bursts move far."""
+    size = min(len(x), _OFFSET_BLOCK)
+    means = block_means(x, size)
+    usual, smallest = _median(means), _median(means[np.argsort(np.abs(means))[: len(means) // 10 + 1]])
+    # Pulses at zero frequency may fill most of the time. The level between them is then the one nearer to zero.
+    some_blocks = x[: len(means) * size].reshape(-1, size)[:: len(means) // 16 + 1]
+    return smallest if abs(usual - smallest) > 2 * quantile(some_blocks.std(axis=1), 0.5) else usual
 
 
 def _median(values: Samples) -> complex:
-    return np.median(values.real) + 1j * np.median(values.imag) if np.iscomplexobj(values) else np.median(values)
+    real = quantile(values.real, 0.5)
+    return complex(real, quantile(values.imag, 0.5)) if np.iscomplexobj(values) else real
 
 
-def _dithered(x: Samples) -> Samples:
-    """Noise that hardly spans a converter's step comes as lone ticks. More noise, of half a step, evens them out."""
-    width = min(len(x), 512)
-    pieces = x.real[: len(x) - len(x) % width].reshape(-1, width)
-    jumps = np.abs(np.diff(pieces[:: len(pieces) // 32 + 1]))
-    step = jumps[jumps > 0].min(initial=np.inf)
-    if np.median(jumps) > 1.5 * step or (jumps > 0).any(axis=1).mean() < 0.9:
-        return x
-    noise = np.random.default_rng(0).standard_normal(x.view(np.float32).shape, np.float32)
-    return x + (noise * np.float32(step / 2)).view(x.dtype)
+def _rounding_power(x: Samples) -> float:
+    levels = np.unique(x.real[:: len(x) // 2048 | 1])
+    if not 2 <= len(levels) <= 2 * _COARSEST_STEPS:
+        return 0.0
+    steps = np.diff(levels)
+    step = float(steps.min())
+    is_lattice = step * _COARSEST_STEPS > 1 and np.abs(steps / step - np.round(steps / step)).max() < 0.05
+    return step**2 / 8 * (1 + np.iscomplexobj(x)) if is_lattice else 0.0
 
 
-def limit_spikes(x: Samples) -> tuple[Samples, bool]:
-    """Limit samples that tower over the noise, unless their neighbours do so too, and say if the noise is impulsive."""
-    squares = np.pad(power(x), (0, -len(x) % _NEIGHBOURHOOD), mode="symmetric").reshape(-1, _NEIGHBOURHOOD)
-    squares += 0.02 * np.median(squares[:: max(len(squares) // 128, 1)]) or 1e-14  # Zeros have no logarithm.
-    logs = np.log(squares).mean(axis=1)
-    around, slow = np.pad(logs, 1, mode="edge"), slow_level(logs, 64)
-    louder = np.maximum(around[:-2], around[2:])  # Its neighbour keeps a pulse's edge from passing for a spike.
-    low, high = np.quantile(logs - slow, [0.05, 0.35])  # Below the median, where pulses do not reach.
-    in_pulse = (logs + louder) / 2 > slow + np.clip(4 * (high - low), *_CLEAR_RISE)
-    # One limit for all the noise keeps its power steady, which the energy test relies on.
-    level = np.exp(np.where(in_pulse, np.maximum(logs, louder), slow))[:, None]
-    room = np.divide(level, squares, out=squares).ravel()[: len(x)]
-    gentle, firm = _LIMITS["complex" if np.iscomplexobj(x) else "real"]
-    impulsive = bool(np.count_nonzero(room < gentle**-2) > IMPULSIVE_SHARE * len(x))
-    room *= (firm if impulsive else gentle) ** 2
-    return x * np.sqrt(np.minimum(room, 1, out=room), out=room), impulsive
+def _limit_spikes(x: Samples, rounding_power: float) -> bool:
+    """Limit, in place, samples that tower over their neighbours, and say whether the noise is impulsive."""
+    squares = power(x)
+    squares = np.pad(squares, (0, -len(x) % _BLOCK), mode="symmetric") if len(x) % _BLOCK else squares
+    least = 0.02 * quantile(squares[:: len(x) // 1024 | 1], 0.5) + rounding_power + 1e-30  # Zeros have no logarithm.
+    level = np.exp(_local_log_power(np.log(squares + np.float32(least))))[:, None]
+    ratio = (squares.reshape(-1, _SHORT_BLOCK) / level).ravel()[: len(x)]
+    limit = _GENTLE_LIMITS[np.iscomplexobj(x)]
+    spikes = np.flatnonzero(ratio > limit)
+    if is_impulsive := len(spikes) > max(_IMPULSIVE_SHARE * len(x), 2):
+        limit = _FIRM_LIMITS[np.iscomplexobj(x)]
+        spikes = np.flatnonzero(ratio > limit)
+    x[spikes] *= np.sqrt(limit / ratio[spikes])
+    return is_impulsive
 
 
-def slow_level(values: Float[np.ndarray, " step"], group: int) -> Float[np.ndarray, " step"]:
-    """A running median of the medians of groups. It follows a drift or a step, and ignores pulses."""
-    count = len(values) // group
-    if count < _GROUPS_IN_MEDIAN:
-        return np.full_like(values, np.median(values))
-    medians = np.median(values[: count * group].reshape(count, group), axis=1)
-    medians = np.pad(medians, _GROUPS_IN_MEDIAN // 2 + 1, "reflect")
-    smooth = np.median(np.lib.stride_tricks.sliding_window_view(medians, _GROUPS_IN_MEDIAN), axis=1)
-    highest = np.maximum.reduce([smooth[:-2], smooth[1:-1], smooth[2:]])  # A step lies somewhere inside its group.
-    return np.pad(np.repeat(highest, group), (0, len(values) % group), mode="edge")
+def _local_log_power(logs: Float[np.ndarray, " time"]) -> Float[np.ndarray, " short_block"]:
+    """The noise's slow level, which keeps its limited power steady, or a pulse's own wherever one clearly is."""
+    short = block_means(logs, _SHORT_BLOCK)
+    blocks = block_means(short, _BLOCK // _SHORT_BLOCK)
+    group = min(_LONG_BLOCK // _BLOCK, len(blocks))
+    groups = np.sort(np.pad(blocks, (0, -len(blocks) % group), mode="symmetric").reshape(-1, group))
+    level = np.repeat(groups[:, group // 3], group)[: len(blocks)]
+    # From differences of neighbours, which pulses hardly touch. Their median size is 0.95 standard deviations.
+    sigma = quantile(np.abs(np.diff(short[: 2**12])), 0.5) / 0.95
+    level = _raised_to_pulses(level, blocks, _CLEAR_RISE_SIGMAS * sigma * (_SHORT_BLOCK / _BLOCK) ** 0.5)
+    return _raised_to_pulses(
+        np.repeat(level, _BLOCK // _SHORT_BLOCK), short, max(_CLEAR_RISE_SIGMAS * sigma, _SHORT_RISE)
+    )
 
 
-def without_lines(x: Samples, excess: Spectrum) -> Samples:
-    """Turn each frequency down by its `excess` in power, which takes steady carriers down to the noise."""
-    is_complex, size = np.iscomplexobj(x), scipy.fft.next_fast_len(len(x))
-    axis = np.fft.fftfreq(size) if is_complex else np.abs(np.fft.fftfreq(size))
-    # A line is narrower than a bin, so its neighbours are turned down as far as it is.
-    widened = np.maximum.reduce([np.roll(excess, shift) for shift in range(-2, 3)])
-    gains = np.interp(axis, floor_frequencies(excess, is_complex), np.where(widened > 1, 1 / widened, 1))
-    filtered = scipy.fft.ifft(scipy.fft.fft(x, size) * gains.astype(np.float32))[: len(x)]
-    return filtered if is_complex else filtered.real
+def _raised_to_pulses(level: np.ndarray, means: np.ndarray, rise: float) -> Float[np.ndarray, " block"]:
+    """A pulse raises its neighbours' level too, so that its edges do not pass for spikes."""
+    pulses = np.flatnonzero(means > level + rise)
+    for shift in (-1, 0, 1):
+        near = np.clip(pulses + shift, 0, len(level) - 1)
+        level[near] = np.maximum(level[near], means[pulses])
+    return level

@@ -1,63 +1,112 @@
-"""Cutting detections out of a recording, for a model that takes any signal."""
+"""One signal alone: its samples at baseband, and its centre, width and SNR over its whole length."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
+from jaxtyping import Float
 
-from drsn_jax.detection.detect import Detection
-from drsn_jax.io.recording import Recording
-from drsn_jax.io.rows import window_starts
-from drsn_jax.models.baseband import LONGEST_SIGNAL, SHORTEST_SIGNAL
+from drsn_jax.detection.box import Box, wrapped
+from drsn_jax.detection.channeliser import Channel, channelise, clear_channel, decimation_for, faded
+from drsn_jax.detection.conditioning import Samples, power
 
+OCCUPIED_SHARE = 0.95
 MARGIN_SHARE = 0.06  # Of a signal's length, on each side. A detector's edges are never exact.
+MOST_CUT_SAMPLES = 2**18
 
-_MOST_PIECES, _PIECE_SAMPLES = 4, 2**20  # Of a signal that is too long for one row.
-_SURROUNDING_SAMPLES = 4096
+_LEAST_MARGIN = 16
+_CHANNEL_WIDTHS = 4.0  # A cut holds this many times the signal's band, where its neighbours leave room.
+_MEASURED_WIDTHS = 2.5
+_LEAST_CUT_SAMPLES = 1024  # Decimation stops here, since a short signal is named by its edges too.
+_SPECTRUM_POINTS = 512
 
 
-def cut_out(recording: Recording, detections: Sequence[Detection]) -> Iterator[list[np.ndarray]]:
-    """For each detection, its samples as one row, or as a few pieces if it is very long."""
-    places = np.array([(each.start, each.stop, each.channel) for each in detections]).reshape(-1, 3)
-    places[:, :2] = (places[:, :2] - recording.first_sample) // recording.decimation
-    # Only a steady signal overlaps others, and it is far longer than they are.
-    longest = np.argsort(places[:, 0] - places[:, 1])[:64].tolist()
-    for index, (start, stop, channel) in enumerate(places.tolist()):
-        others = [
-            detections[other]
-            for other in longest
-            if other != index and places[other, 2] == channel and places[other, 0] < stop and start < places[other, 1]
-        ]
-        margin = max(round(MARGIN_SHARE * (stop - start)), SHORTEST_SIGNAL // 2)
-        first, last = max(start - margin, 0), min(stop + margin, recording.length)
-        size = last - first if last - first <= LONGEST_SIGNAL else _PIECE_SAMPLES
-        row = channel - recording.first_channel
-        offset = _offset(recording, row, first, last)
-        pieces = (
-            recording.read(first + at, first + at + size)[row] for at in window_starts(last - first, size, _MOST_PIECES)
+class Energy(NamedTuple):
+    """How a signal's energy above the noise adds up along frequency, and the energy of all the noise meanwhile."""
+
+    frequencies: Float[np.ndarray, " point"]
+    cumulative: Float[np.ndarray, " point"]
+    noise: float
+
+    def plus(self, other: "Energy") -> "Energy":
+        theirs = other.frequencies - round(other.frequencies.mean() - self.frequencies.mean())
+        axis = np.linspace(
+            min(self.frequencies[0], theirs[0]), max(self.frequencies[-1], theirs[-1]), 8 * _SPECTRUM_POINTS
         )
-        yield [_without(recording, piece - offset, others, detections[index]) for piece in pieces]
+        total = np.interp(axis, self.frequencies, self.cumulative) + np.interp(axis, theirs, other.cumulative)
+        return Energy(axis, total, self.noise + other.noise)
+
+    @property
+    def band(self) -> tuple[float, float]:
+        """The centre and the width that hold `OCCUPIED_SHARE` of it."""
+        shares = self.cumulative[-1] * (0.5 + np.array([-0.5, 0.5]) * OCCUPIED_SHARE)
+        # Noise makes the sum fall here and there. The innermost crossings are the ones that it moves least.
+        low = np.interp(shares[0], np.minimum.accumulate(self.cumulative[::-1])[::-1], self.frequencies)
+        high = np.interp(shares[1], np.maximum.accumulate(self.cumulative), self.frequencies)
+        return float(wrapped((low + high) / 2)), float(max(high - low, self.frequencies[1] - self.frequencies[0]))
+
+    @property
+    def snr_db(self) -> float:
+        return 10 * math.log10(max(self.cumulative[-1] / self.noise, 1e-6))
 
 
-def _offset(recording: Recording, row: int, first: int, last: int) -> np.ndarray:
-    """The receiver's offset, from both sides of the signal. It cannot be told from a signal that fills the file."""
-    before = recording.read(first - _SURROUNDING_SAMPLES, first)[row] if first else []
-    after = recording.read(last, last + _SURROUNDING_SAMPLES)[row] if last < recording.length else []
-    around = np.concatenate([before, after, [0]])
-    level = np.median(around.real) + 1j * np.median(around.imag) if recording.is_complex else np.median(around)
-    return np.asarray(level * (len(around) > SHORTEST_SIGNAL), np.complex64 if recording.is_complex else np.float32)
+class Cut(NamedTuple):
+    """A signal with a margin. Sample `k` is at `first + k * step`, and `shift` was moved to zero frequency."""
+
+    samples: Samples
+    first: int
+    step: int
+    shift: float
 
 
-def _without(recording: Recording, samples: np.ndarray, others: Sequence[Detection], own: Detection) -> np.ndarray:
-    """Take out the bands of the signals that are on at the same time, and none of this one's own."""
-    if not others:
-        return samples
-    axis = np.fft.fftfreq(len(samples))
-    in_file = (axis if recording.is_complex else np.abs(axis)) / recording.decimation + recording.shift
+def cut_box(
+    read: Callable[[int, int], Samples], bounds: tuple[int, int], box: Box, neighbours: Sequence[Box], is_complex: bool
+) -> tuple[Cut, Channel]:
+    """The box alone, from the samples that `read(start, stop)` gives within `bounds`."""
+    margin = max(round(MARGIN_SHARE * box.duration), _LEAST_MARGIN)
+    first, last = max(box.start - margin, bounds[0]), min(box.stop + margin, bounds[1])
+    width = max(_CHANNEL_WIDTHS * box.width, 1.3 * (box.width + 2 * box.skirt))
+    step = decimation_for(width, (last - first) / _LEAST_CUT_SAMPLES)
+    for other in neighbours:  # What comes just before or after in the same band is kept out by the margin.
+        if box.shared_time(other) < min(box.duration, other.duration) / 4 and box.shared_band(other) > -box.width / 2:
+            first = max(first, min(other.stop, box.start)) if other.start < box.start else first
+            last = min(last, max(other.start, box.stop)) if other.stop > box.stop else last
+    channel = clear_channel(box.during(first, last), 1 if step == 1 else 0.8 / step, neighbours, is_complex)
+    whole = clear_channel(box, 1, (), is_complex)
+    if step == 1 and channel == whole:
+        return Cut(read(first, last), first, 1, 0.0), channel
+    # Filtering needs room on both sides, which is then left out.
+    room = step * math.ceil((4 / channel.width + _LEAST_MARGIN) / step)
+    before, after = min(room, (first - bounds[0]) // step * step), min(room, bounds[1] - last)
+    baseband = channelise(faded(read(first - before, last + after), before, after), channel, box.centre, step)
+    samples = baseband.samples[before // step :][: math.ceil((last - first) / step)]
+    return Cut(samples, first, step, baseband.centre), channel
 
-    def band(found: Detection, widths: float) -> np.ndarray:
-        return np.abs(in_file - found.centre_cycles) < widths * found.bandwidth_cycles + 8 / len(samples)
 
-    kept = band(own, 0.6) | ~np.any([band(other, 1.5) for other in others], axis=0)
-    filtered = scipy.fft.ifft(scipy.fft.fft(samples) * kept)
-    return filtered if recording.is_complex else filtered.real
+def energy_of(
+    cut: Cut, channel: Channel, box: Box, density: Callable[[np.ndarray], np.ndarray], noise_power: float
+) -> Energy:
+    """From the periodogram of the box's own span, less the noise of that `density`."""
+    x = cut.samples[max(box.start - cut.first, 0) // cut.step : max(-(-(box.stop - cut.first) // cut.step), 1)]
+    size = scipy.fft.next_fast_len(max(len(x), 256))
+    reach = max(_MEASURED_WIDTHS * box.width / 2, box.width / 2 + box.skirt, 8 / box.duration)
+    # A weak signal's skirts add less than the noise under them takes away.
+    reach = min(reach, box.width / 2 + box.power / float(density(np.array(box.centre))) + 1 / box.duration)
+    low, high = max(box.centre - reach, channel.low), min(box.centre + reach, channel.high)
+    bins = np.arange(math.floor((low - cut.shift) * cut.step * size), math.ceil((high - cut.shift) * cut.step * size))
+    per_bin = 1 / (size * cut.step)
+    frequencies = cut.shift + bins * per_bin
+    excess = power(scipy.fft.fft(x, size).take(bins, mode="wrap")) * (cut.step / size)
+    excess = excess - density(frequencies) * (per_bin * len(x) * cut.step)
+    every = len(bins) // _SPECTRUM_POINTS + 1
+    cumulative = np.concatenate([[0], np.cumsum(excess, dtype=float)])
+    edges = np.unique(np.append(np.arange(0, len(bins), every), len(bins)))
+    return Energy(frequencies[0] + (edges - 0.5) * per_bin, cumulative[edges], noise_power * len(x) * cut.step)
+
+
+def middle_of(cut: Cut) -> Cut:
+    """A long signal is named by its middle."""
+    skipped = max(len(cut.samples) - MOST_CUT_SAMPLES, 0) // 2
+    return cut._replace(samples=cut.samples[skipped:][:MOST_CUT_SAMPLES].copy(), first=cut.first + skipped * cut.step)

@@ -6,9 +6,10 @@ import scipy.signal
 
 import drsn_jax as drsn
 from drsn_jax.datasets.generated_recording import generate_recording
-from drsn_jax.detection.detect import BLOCK_SAMPLES
-from drsn_jax.detection.repetition import repetition_intervals
+from drsn_jax.detection.stream import SEGMENT_SAMPLES
 from drsn_jax.signals.noise import PAPER_NOISES, stationary_noise
+
+BLOCK_SAMPLES = 2 * SEGMENT_SAMPLES
 
 
 def hiss(length, seed=0):
@@ -48,9 +49,16 @@ def test_measurements_of_a_train_of_chirps():
 
 
 def test_irregular_pulses_have_no_interval_and_two_trains_have_two():
-    assert repetition_intervals(np.array([0, 900, 2500, 3100, 5000])[:, None] + [0, 100]) == [None] * 5
-    trains = np.vstack([np.arange(0, 5000, 1000)[:, None] + [0, 50], np.arange(300, 7000, 1700)[:, None] + [0, 200]])
-    assert repetition_intervals(trains) == [1000] * 5 + [1700] * 4
+    def intervals(*trains):
+        x = hiss(80_000)
+        for starts, length, frequency in trains:
+            for start in starts:
+                with_tone(x, start, start + length, 15, frequency)
+        return [each.repetition_interval for each in drsn.detect(drsn.Recording.of(x))]
+
+    assert intervals(([500, 9000, 25_000, 29_000, 70_000], 1000, 0.2)) == [None] * 5
+    found = intervals((range(500, 50_000, 10_000), 500, 0.2), (range(3000, 70_000, 17_000), 2000, 0.2))
+    np.testing.assert_allclose(sorted(found), [10_000] * 5 + [17_000] * 4, atol=2)
 
 
 def test_a_weak_narrow_signal_is_one_detection():

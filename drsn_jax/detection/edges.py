@@ -1,0 +1,124 @@
+"""When the signal in a box is on, to the sample: from the envelope of its own channel."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from drsn_jax.detection.box import Box
+from drsn_jax.detection.channeliser import channelise, clear_channel, decimation_for, faded
+from drsn_jax.detection.conditioning import Samples, power, quantile
+from drsn_jax.detection.growth import decision_level
+
+_WIDEST_CHANNEL = 8  # In widths of the box. A wider channel has sharper edges, and more noise.
+_CHANNEL_SNR = 25.0  # A channel is widened only while it keeps this ratio.
+_OFF_SHARE = 1 / 30  # Of a strong signal's power, below which it may be off.
+_STEADY_SPREAD = 0.2  # An amplitude that varies more may hide a much weaker stretch, and must fall ten times lower.
+_SWITCH_NATS = 14.0  # The evidence that a pause, or a pulse inside a pause, needs.
+_PLAIN_COHERENCE = 0.75
+_PULSE_NATS = 10.0
+_STRONG_SNR = 8.0  # From here on, an edge is put where the amplitude passes half of its height.
+
+Spans = Int[np.ndarray, "pulse 2"]
+
+
+def find_pulses(x: Samples, box: Box, neighbours: Sequence[Box], noise_density: float, shortest: int) -> list[Box]:
+    """The stretches of `box` in which its signal is on, each with its own power."""
+    wanted = min(box.power / (noise_density * _CHANNEL_SNR), _WIDEST_CHANNEL * box.width)
+    channel = clear_channel(box, wanted, neighbours, np.iscomplexobj(x))
+    noise = noise_density * channel.width
+    # A weak signal may well go on past its box.
+    margin = int(min(box.duration, 4096 + 60 / box.width) * (1 if box.power < 3 * noise else 0.1) + 6 / box.width) + 32
+    first, last = max(box.start - margin, 0), min(box.stop + margin, len(x))
+    fade = int(2 / box.width) + 8
+    part = faded(x[first:last], min(fade, box.start - first), min(fade, last - box.stop))
+    step = decimation_for(1.4 * channel.width, len(part) / 16)
+    baseband = channelise(part, channel, (channel.low + channel.high) / 2, step).samples / np.float32(noise**0.5)
+    squares = power(baseband)
+
+    own = squares[(box.start - first) // step : -(-(box.stop - first) // step)]
+    snr, spread = _while_on(own)
+    level = max(decision_level(snr), (_OFF_SHARE if spread < _STEADY_SPREAD else _OFF_SHARE / 10) * snr)
+    # Only a steady envelope makes a short dip telling. Noise-like signals dip all the time.
+    nats = max(min(math.log1p(snr), -math.log(_OFF_SHARE)), min(0.3 / spread**2, 50) * (snr > _STRONG_SNR))
+    evidence = (np.minimum(squares / level, 3) - 1) * (nats * min(box.width * step, 1))
+    spans = on_spans(evidence, _SWITCH_NATS, first == 0, last == len(x))
+
+    total = np.concatenate([[0], np.cumsum(squares, dtype=float)])
+    excess = np.maximum((total[spans[:, 1]] - total[spans[:, 0]]) / (spans[:, 1] - spans[:, 0]) - 1, 1e-9)
+    is_clear = (excess - np.log1p(excess)) * (spans[:, 1] - spans[:, 0]) * channel.width * step > _PULSE_NATS
+    edges = spans - 0.5
+    if snr > _STRONG_SNR:
+        amplitude, rise = np.sqrt(squares), math.ceil(2.5 / (channel.width * step))
+        mirrored = len(squares) - spans[:, ::-1]
+        edges = np.stack(
+            [_half_height(amplitude, spans, rise), len(squares) - 1 - _half_height(amplitude[::-1], mirrored, rise)], 1
+        )
+    edges = np.where(spans == [0, len(squares)], [first, last], first + np.round(edges * step + 0.5)).astype(int)
+    return [
+        Box(start, stop, box.low, box.high, each * noise, box.skirt, _is_plain(baseband[slice(*span)], each))
+        for span, (start, stop), each, clear in zip(spans, edges.tolist(), excess.tolist(), is_clear, strict=True)
+        if clear and stop - start >= shortest and start < box.stop and stop > box.start
+    ]
+
+
+def on_spans(evidence: Float[np.ndarray, " time"], penalty: float, open_start: bool, open_stop: bool) -> Spans:
+    """Runs of positive log-likelihood ratios, where each run, on or off, must earn `penalty`.
+
+    The weakest runs are merged into their neighbours, all at once in each round. This reaches the Viterbi path of a
+    two-state chain without a loop over samples. An open end lets a signal reach it at half the penalty.
+    """
+    is_on = evidence > 0
+    bounds = np.concatenate([[0], np.flatnonzero(is_on[1:] != is_on[:-1]) + 1, [len(evidence)]])
+    total = np.concatenate([[0], np.cumsum(evidence, dtype=float)])
+    while len(bounds) > 4:
+        sizes = np.abs(np.diff(total[bounds]))
+        inner = sizes[1:-1]
+        sizes = np.concatenate([[np.inf], inner, [np.inf]])
+        weakest = 1 + np.flatnonzero((inner < penalty) & (inner < sizes[:-2]) & (inner <= sizes[2:]))
+        if not len(weakest):
+            break
+        bounds = np.delete(bounds, np.concatenate([weakest, weakest + 1]))
+    sums = np.diff(total[bounds])
+    spans = np.stack([bounds[:-1], bounds[1:]], axis=1)[(sums > 0) & (sums >= min(penalty, sums.max()) / 2)]
+    if len(spans):
+        spans = _joined(spans, total, penalty)
+        if open_start and total[spans[0, 0]] > -penalty / 2:
+            spans[0, 0] = 0
+        if open_stop and total[-1] - total[spans[-1, 1]] > -penalty / 2:
+            spans[-1, 1] = len(evidence)
+    return spans
+
+
+def _joined(spans: Spans, total: Float[np.ndarray, " time"], penalty: float) -> Spans:
+    is_pause = total[spans[:-1, 1]] - total[spans[1:, 0]] >= penalty
+    return np.stack([spans[np.append(True, is_pause), 0], spans[np.append(is_pause, True), 1]], axis=1)
+
+
+def _is_plain(pulse: Samples, excess: float) -> bool:
+    """True for a carrier, which still resembles itself an eighth of its length later."""
+    lag = len(pulse) // 8 + 1
+    return bool(abs(np.vdot(pulse[:-lag], pulse[lag:])) > _PLAIN_COHERENCE * excess * (len(pulse) - lag))
+
+
+def _while_on(squares: Float[np.ndarray, " time"]) -> tuple[float, float]:
+    """The SNR while the signal is on, and the relative spread of its amplitude then."""
+    snr = max(float(squares.mean()) - 1, 0.2)
+    if snr < 2:
+        return snr, 1.0
+    sample = squares[:: len(squares) // 4096 | 1]
+    on = np.sqrt(sample[sample > min(quantile(sample, 0.97), 20 * snr) / 8])
+    middle = quantile(on, 0.5)
+    spread = 1.48 * quantile(np.abs(on - middle), 0.5) / middle
+    return max(float(np.mean(on**2)) - 1, snr), max(spread, 1e-3)
+
+
+def _half_height(amplitude: Float[np.ndarray, " time"], spans: Spans, rise: int) -> Float[np.ndarray, " pulse"]:
+    """Where each span's amplitude first passes half of what it reaches within `rise` samples."""
+    index = np.clip(spans[:, :1] + np.arange(-1, rise + 1), 0, spans[:, 1:] - 1)
+    window, row = amplitude[index], np.arange(len(spans))
+    half = window.max(axis=1) / 2
+    after = np.maximum((window[:, 1:] >= half[:, None]).argmax(axis=1) + 1, 1)
+    below, above = window[row, after - 1], window[row, after]
+    return index[row, after] - np.clip((above - half) / np.maximum(above - below, 1e-9), 0, 1)

@@ -1,0 +1,105 @@
+"""The pulses in one segment of one channel, and the noise floor under them."""
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from drsn_jax.detection.artefacts import is_artefact, is_gain_change, is_offset_change
+from drsn_jax.detection.box import Box, bounding_box
+from drsn_jax.detection.cfar import Hits
+from drsn_jax.detection.coincidence import coincide
+from drsn_jax.detection.conditioning import Samples, condition
+from drsn_jax.detection.edges import find_pulses
+from drsn_jax.detection.growth import grow_boxes
+from drsn_jax.detection.merging import are_one_signal, groups
+from drsn_jax.detection.noise_floor import FLOOR_SIZE, NoiseFloor, noise_floor
+from drsn_jax.detection.settings import DetectorSettings
+from drsn_jax.detection.spectrogram import FRAME_SIZES, Cells, Spectrogram, stft_power
+from drsn_jax.detection.spurs import without_echoes, without_spurs
+
+_MERGING_REACH = 2**14  # Samples.
+
+
+class Search(NamedTuple):
+    """Powers are those of `samples`, which lack the offset and the spikes; times `scale` they are in the file's units.
+
+    Attributes:
+        tracks: The pulses of each box, in order of time. A signal without pauses is one pulse.
+        spurs: What is there but is no signal, such as an image or a receiver's own tone.
+    """
+
+    samples: Samples
+    scale: float
+    floor: NoiseFloor
+    tracks: list[list[Box]]
+    spurs: list[Box]
+
+
+def search(raw: Samples, passband: float, settings: DetectorSettings) -> Search:
+    segment = condition(raw)
+    x = segment.samples
+    floor = noise_floor(segment, cells := stft_power(x, FLOOR_SIZE), passband)
+    spectrograms = [
+        _whitened(cells if size == FLOOR_SIZE else stft_power(x, size), size, floor)
+        for size in FRAME_SIZES
+        if 2 * size <= len(x)
+    ]
+    hits = Hits(spectrograms, settings.false_alarms_per_sample, floor.frames * FLOOR_SIZE // 2)
+    boxes, spurs = _whole_signals(grow_boxes(spectrograms, hits, len(x)), spectrograms, len(x), settings)
+    spurs += (artefacts := [box for box in boxes if is_artefact(box, floor, len(x), settings)])
+    boxes = [box for box in boxes if box not in artefacts]
+    tracks = [
+        [each for each in track if not is_gain_change(each, x, floor) and not is_offset_change(each, x, floor, boxes)]
+        for track in without_echoes(_tracks(x, boxes, spurs, floor, settings), floor.is_complex)
+    ]
+    return Search(x, segment.scale, floor, [track for track in tracks if track], spurs)
+
+
+def _whitened(cells: Cells, size: int, floor: NoiseFloor) -> Spectrogram:
+    density = floor.in_frames_of(size)
+    weights = 1 / density
+    if not floor.is_complex:
+        weights[[0, -1]] /= 2  # These two bins are real, and so their power swings twice as far.
+    cells *= weights
+    if floor.gain.max() > 1:
+        cells /= floor.gain_at((np.arange(len(cells)) + 1) * (size // 2))[:, None]
+    return Spectrogram(cells, density, size, floor.is_complex)
+
+
+def _whole_signals(
+    boxes: list[Box], spectrograms: list[Spectrogram], length: int, settings: DetectorSettings
+) -> tuple[list[Box], list[Box]]:
+    """Drop spurs and merge parts by turns: a merged signal may explain a spur that its parts did not."""
+    spurs: list[Box] = []
+    while True:
+        boxes, products = without_spurs(boxes, spectrograms, length, 10 ** (settings.dynamic_range_db / 10))
+        spurs += products
+        related = functools.partial(are_one_signal, others=boxes, spectrograms=spectrograms)
+        merged = groups(boxes, related, _MERGING_REACH)
+        if len(merged) == len(boxes):
+            return boxes, spurs
+        boxes = [bounding_box(group, circular=spectrograms[0].is_complex) for group in merged]
+
+
+def _tracks(
+    x: Samples, boxes: list[Box], spurs: list[Box], floor: NoiseFloor, settings: DetectorSettings
+) -> list[list[Box]]:
+    """Each box's pulses. Boxes whose pulses turn out to be hops of one signal are joined, and timed again."""
+
+    def pulses_of(box: Box, parts: list[Box]) -> list[Box]:
+        neighbours = [other for other in (*boxes, *spurs) if other.shared_time(box) > 0 and other not in parts]
+        return find_pulses(x, box, neighbours, floor.under(box), settings.shortest_samples)
+
+    def with_gain(box: Box) -> Box:
+        return dataclasses.replace(box, power=box.power * float(floor.gain_at((box.start + box.stop) // 2)))
+
+    pulses = {box: found for box in boxes if (found := pulses_of(with_gain(box), [box]))}
+    hops = groups(list(pulses), lambda one, other: coincide(one, other, pulses, floor), FRAME_SIZES[-1])
+    return [
+        pulses_of(bounding_box((each for box in group for each in pulses[box]), circular=floor.is_complex), group)
+        if len(group) > 1
+        else pulses[group[0]]
+        for group in hops
+    ]

@@ -1,0 +1,28 @@
+"""What a user may want to change about the detector."""
+
+import dataclasses
+
+from drsn_jax.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class DetectorSettings:
+    """Each has its unit in its name, or is a plain ratio.
+
+    Attributes:
+        false_alarms_per_sample: For each shape of tile, in Gaussian noise. There are about 100 shapes.
+        shortest_samples: Anything shorter is a spike.
+        dynamic_range_db: While one signal is on, another that has this much less power is taken for its distortion.
+        weakest_steady_db: The SNR below which a tone that never stops is taken for the receiver's own.
+    """
+
+    false_alarms_per_sample: float = 3e-10
+    shortest_samples: int = 12
+    dynamic_range_db: float = 50.0
+    weakest_steady_db: float = -10.0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.false_alarms_per_sample <= 1e-4:
+            raise InputError("`false_alarms_per_sample` must be above 0 and at most 1e-4.")
+        if not (self.shortest_samples >= 1 and self.dynamic_range_db > 0):
+            raise InputError("`shortest_samples` and `dynamic_range_db` must be above 0.")
