@@ -27,6 +27,8 @@ RAW_SUFFIXES = {
 
 _HEAD_BYTES, _FEWEST_TEXT_BYTES = 4096, 12
 _MOST_UNDECODABLE = 0.1  # Text in a legacy encoding has about this share of accented letters.
+_MARKUP = re.compile(r"\s*<(!doctype|html|head|body|script|\?xml|!--)", re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 _SIGNATURES = {
     (b"RIFF", b"RF64"): "a WAV file; rename it to end in .wav",
     (b"\x93NUMPY",): "a NumPy file; rename it to end in .npy",
@@ -87,11 +89,11 @@ def _text(head: bytes) -> str:
 
 
 def _is_text(head: bytes) -> bool:
-    """True for words or lines with no control characters, which samples have too many values to stay within."""
+    """True for a web page in any encoding, or for words in UTF-8 or UTF-16 with no control characters among them."""
     text = _text(head[:_HEAD_BYTES])
     is_decodable = text.count("\N{REPLACEMENT CHARACTER}") < _MOST_UNDECODABLE * len(text)
-    has_words = re.search(r"[ \n]|^<\w", text) and len(head) >= _FEWEST_TEXT_BYTES
-    return bool(is_decodable and has_words and "".join(text.split()).isprintable())
+    has_words = re.search(r'[ \n]|^(<\w|\{")', text) and len(head) >= _FEWEST_TEXT_BYTES
+    return bool(_MARKUP.match(text) or (is_decodable and has_words and not _CONTROL.search(text)))
 
 
 def refuse_other_formats(head: bytes, name: str | Path) -> None:

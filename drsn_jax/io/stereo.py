@@ -13,6 +13,7 @@ from drsn_jax.io.recording import Recording
 _STRETCHES, _STRETCH_SAMPLES = 64, 2**14
 _COPY_CORRELATION = 0.99
 _FFT_SIZE = 512
+_LEAST_WEIGHT = 0.01  # Of a frame of noise alone.
 # A frequency holds a signal if it has twice the power of the quietest fifth of them.
 _FLOOR_QUANTILE, _OVER_FLOOR = 0.2, 2.0
 # A real signal has an impropriety of 1. Among I/Q signals off zero frequency, 2-FSK with steady tones reaches 0.5.
@@ -43,10 +44,15 @@ def _is_real_passband(iq: Complex[np.ndarray, " time"], dc_power: float) -> bool
     window = np.hanning(_FFT_SIZE)
     spectra = np.fft.fft(frames * (window / np.linalg.norm(window)), norm="ortho")
     upper, lower = spectra[:, 1 : _FFT_SIZE // 2], spectra[:, : _FFT_SIZE // 2 : -1]
-    power = np.mean(np.abs(upper) ** 2 + np.abs(lower) ** 2, axis=0)
+    powers = np.abs(upper) ** 2 + np.abs(lower) ** 2
+    # Frames count more up to 3 dB above the median one, or a short burst would drown in the noise around it.
+    levels = powers.mean(axis=1)
+    weights = np.clip(levels / (np.median(levels) or 1) - 1, _LEAST_WEIGHT, 1)
+    weights /= weights.sum()
+    power = weights @ powers
     floor = np.quantile(power, _FLOOR_QUANTILE)
     signal = np.where(power > _OVER_FLOOR * floor, power - floor, 0)
-    mirrored = 2 * np.mean(upper * lower, axis=0)[signal > 0].sum()
+    mirrored = 2 * (weights @ (upper * lower))[signal > 0].sum()
     total = signal.sum()
     is_passband = dc_power < total and signal[:2].mean() < _BASEBAND_LEVEL * (signal @ signal) / total
     return bool(is_passband and abs(mirrored) > _REAL_IMPROPRIETY * total)

@@ -6,7 +6,7 @@ from drsn_jax.errors import InputError
 from drsn_jax.io.rows import first_non_finite
 
 _MOST_BEND = 0.02  # How far rounded times may lie from a straight line, as a share of their span.
-_FEWEST_TIMES = 4
+FEWEST_TIMES = 4
 
 
 def counts_rows(values: np.ndarray) -> bool:
@@ -16,7 +16,7 @@ def counts_rows(values: np.ndarray) -> bool:
 
 def looks_like_time(values: np.ndarray) -> bool:
     """True if the values rise along a straight line, give or take rounding."""
-    if len(values) < _FEWEST_TIMES or np.iscomplexobj(values) or not values[-1] > values[0]:
+    if len(values) < FEWEST_TIMES or np.iscomplexobj(values) or not values[-1] > values[0]:
         return False
     line = np.linspace(values[0], values[-1], len(values))
     return bool((np.diff(values) >= 0).all() and np.abs(values - line).max() < _MOST_BEND * np.ptp(line))

@@ -18,6 +18,7 @@ from drsn_jax.io.stored import reading
 
 # SpectraVue, HDSDR and SDR# start their `auxi` chunk with two Windows times and the tuned frequency.
 AUXI = struct.Struct("<32sI")
+_YEARS = range(1900, 2201)
 
 # By the format's tag and the bytes of a number: libsndfile's name for it, and its type. libsndfile decodes the void.
 _PCM, _FLOAT, _A_LAW, _MU_LAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
@@ -31,7 +32,11 @@ _FORMAT = struct.Struct("<HHIIHH8xH")
 _SIZES_64 = struct.Struct("<QQ")  # Of the file and of its samples, in RF64's `ds64` chunk.
 _RIFF_HEADER_BYTES, _CHUNK_HEADER_BYTES = 12, 8
 _CHUNK = re.compile(rb"(\x00?)([A-Za-z_][\w ]{3})(.{4})", re.DOTALL)  # A chunk of odd size should be padded.
+_INFO_TAG = re.compile(rb"(I[A-Z]{3}).{4}([^\0]*)", re.DOTALL)
 _APPENDED = (b"ID3", b"TAG", b"APET", b"RIFF")  # Tags, or another file.
+# Sizes that agree end a file, unless they cover less than this share of it. Some recorders, such as Python's `wave`,
+# state the size of their first block and correct it when they close the file. If they die first, the samples go on.
+_FIRST_BLOCK_SHARE = 1 / 16
 _UNKNOWN_SIZE = 2**32 - 1
 _OVERFLOWING_BYTES = 2**31 - 2**16  # From here on, a recorder's 32-bit sizes may have stuck or wrapped.
 # Beyond the first thousand, chunks must be this large on average, which bounds the time that the walk takes.
@@ -110,7 +115,13 @@ def _decoded(path: Path, source: Path | io.BytesIO, **options: Any) -> np.ndarra
 
 def is_tuning(name: bytes, content: bytes) -> bool:
     """True for an `auxi` chunk that starts with a year. SDR Console puts XML there instead."""
-    return name == b"auxi" and len(content) >= AUXI.size and 1900 <= _number(content[:2]) <= 2200
+    return name == b"auxi" and len(content) >= AUXI.size and _number(content[:2]) in _YEARS
+
+
+def info_tags(chunks: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:
+    """The text of each tag in the `INFO` lists, such as `INAM` for the title."""
+    lists = (content.removeprefix(b"INFO") for _, content in chunks if content.startswith(b"INFO"))
+    return {tag.decode(): text.decode(errors="replace") for each in lists for tag, text in _INFO_TAG.findall(each)}
 
 
 def _chunks(file: IO[bytes], file_bytes: int) -> tuple[list[_Chunk], int]:
@@ -148,9 +159,7 @@ def _sample_runs(
     file.seek(end)
     goes_on = file_bytes - end > _CHUNK_HEADER_BYTES and not file.read(4).lstrip(b"\0").startswith(_APPENDED)
     is_whole = stated_bytes - end in (0, 1)
-    # Sizes that agree end the file, unless they cover under half of it: some recorders, such as Python's `wave`, state
-    # the size of their first block and correct it when they close the file. If they die first, the samples go on.
-    is_closed = is_whole and any(runs) and file_bytes < min(2 * end, _OVERFLOWING_BYTES)
+    is_closed = is_whole and any(runs) and file_bytes < min(end / _FIRST_BLOCK_SHARE, _OVERFLOWING_BYTES)
     if goes_on and chunks[-1].name == b"data" and not is_closed:
         return [*runs[:-1], range(runs[-1].start, file_bytes)], "was never closed, or its header understates its size"
     if is_whole:

@@ -13,7 +13,7 @@ from drsn_jax.errors import InputError, look_up
 from drsn_jax.io.outputs import kept_as_text, written_whole
 from drsn_jax.io.recording import Recording
 from drsn_jax.io.sigmf.writer import write_sigmf
-from drsn_jax.io.wav import AUXI, is_tuning
+from drsn_jax.io.wav import AUXI, info_tags, is_tuning
 
 _MOST_WAV_CHANNELS = 1024
 _MOST_WAV_RATE_HZ = 2**29  # Above it, the bytes a second of I/Q overflow their field.
@@ -44,7 +44,7 @@ def _say_what_is_left_out(path: Path, recording: Recording, *, has_rate: bool, h
         "sample rate": recording.sample_rate_hz and not has_rate,
         "centre frequency": recording.centre_frequency_hz and not has_centre,
         "annotations": recording.annotations,
-        "rest of the SigMF metadata": recording.sigmf,
+        "other metadata": recording.sigmf or (info_tags(recording.wav_chunks) and path.suffix.lower() != ".wav"),
     }
     if names := " or the ".join(filter(left_out.get, left_out)):
         logging.getLogger("drsn_jax").info("%s has no place for the %s; a .sigmf-meta file has.", path, names)

@@ -9,6 +9,7 @@ from drsn_jax.io.recording import Annotation, Recording
 from drsn_jax.io.sigmf.metadata import Metadata
 from drsn_jax.io.sigmf.reader import GENERATOR
 from drsn_jax.io.sigmf.writer import NAMESPACE, annotation_fields, write_sigmf
+from drsn_jax.report.records import as_record
 
 # SigMF's own fields say these, or they are too long to repeat for every signal.
 _NOT_REPEATED = {"start", "stop", "start_s", "duration_s", "label", "file", "probabilities"}
@@ -31,7 +32,7 @@ def _annotation(signal: NamedSignal, recording: Recording) -> Metadata:
     remarks += [f"channel {signal.channel}"] * (recording.channels > 1)
     measured = {
         f"{NAMESPACE}:{name}": value
-        for name, value in vars(signal).items()
+        for name, value in as_record(signal).items()
         if name not in _NOT_REPEATED and value is not None and (isinstance(value, str) or math.isfinite(value))
     }
     fields = annotation_fields(Annotation(signal.start, signal.stop, signal.label, band), recording)

@@ -127,6 +127,7 @@ def test_sdrangel(tmp_path, bits, number):
     recording = drsn.read_recording(tmp_path / "a.sdriq")
     np.testing.assert_allclose(recording.samples, [TONE], atol=2.0 ** (1 - bits) + 1e-7)
     assert facts(recording) == (96_000, 10_489_750_000)
+    assert recording.sigmf["captures"][0]["core:datetime"] == "2026-09-21T14:13:20.000Z"
 
 
 @pytest.mark.parametrize("block_bytes", [2048, 128])
@@ -151,6 +152,7 @@ WHOLE = chunk(b"RIFF", b"WAVE" + FORMAT + chunk(b"data", DATA))
     [
         (WHOLE, 8000, None),
         (WHOLE + bytes(range(256)) * 16, 8000, "4,096 bytes after its end"),
+        (WHOLE + bytes(range(256)) * 400, 8000, "102,400 bytes after its end"),
         (WHOLE + bytes(512), 8000, "512 bytes after its end"),
         (WHOLE * 3, 8000, "after its end"),
         (WHOLE[:4044], 1000, "is cut off"),
@@ -201,6 +203,20 @@ def test_one_real_signal_on_both_channels_is_not_iq(tmp_path_factory, seed, carr
     audio = np.sqrt(2) * (qpsk * np.exp(2j * np.pi * carrier * np.arange(len(qpsk)))).real
     audio[round(duty * len(audio)) :] = 0
     assert not read_pairs(tmp_path_factory.mktemp("stereo"), rng, np.outer(audio, [1, gain]), snr_db).is_complex
+
+
+@pytest.mark.parametrize(("silence", "offset"), [(900_000, 0), (150_000, 0.3)])
+def test_a_short_burst_on_both_channels_is_not_iq(tmp_path, silence, offset):
+    rng = np.random.default_rng(0)
+    burst = np.sqrt(2) * (keyed(rng, [1, 1j, -1, -1j])[:4000] * np.exp(1j * np.arange(4000))).real
+    assert not read_pairs(tmp_path, rng, np.outer(np.pad(burst, (0, silence)) + offset, [1, 1]), 10).is_complex
+
+
+def test_a_click_on_both_channels_leaves_iq_as_it_is(tmp_path):
+    rng = np.random.default_rng(0)
+    pairs = np.tile(PAIRS, (20, 1))
+    pairs[5000:5040] += 5 * (np.hanning(40) * np.cos(2 * np.arange(40)))[:, None]
+    assert read_pairs(tmp_path, rng, pairs, 20).is_complex
 
 
 @settings(max_examples=80)

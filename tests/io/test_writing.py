@@ -107,7 +107,7 @@ def test_a_new_rate_and_centre_give_one_consistent_file(source):
 def test_measurements_are_fields_of_a_declared_extension(source):
     fields = {"family": "fsk", "symbol_rate_hz": np.float32(9600), "tone_spacing_hz": 4800.0, "chips": np.int64(13)}
     fields |= {"chirp_rate_hz_per_s": -1e6, "explained": 0.97, "emitter": 0}
-    metadata = annotated(source, [signal(10, snr_db=np.nan, **fields)])
+    metadata = annotated(source, [signal(10, snr_db=np.nan, evidence=object(), **fields)])
     ours = metadata["annotations"][0]
     named = {key.removeprefix("drsn:"): value for key, value in ours.items() if key.startswith("drsn:")}
     assert (named, ours["core:label"]) == (fields | {"channel": 0, "confidence": 0.9}, "fsk2")
@@ -206,6 +206,20 @@ def test_a_denoised_wav_keeps_its_other_chunks(tmp_path):
     with soundfile.SoundFile(out := denoised(source, "quiet.wav")) as file:
         assert (file.title, file.copyright, file.frames) == ("Pass 12", "CC BY 4.0", 8000)
     assert set(drsn.read_recording(out).wav_chunks) == set(drsn.read_recording(source).wav_chunks)
+
+
+def test_a_wavs_tags_go_into_sigmf_or_their_loss_is_told(tmp_path):
+    with soundfile.SoundFile(source := tmp_path / "a.wav", "w", 8000, 1) as file:
+        file.title, file.artist, file.copyright = "Pass 12", "Zo\u00eb", "CC BY 4.0"
+        file.write(TONE.real)
+    tags = {"core:description": "Pass 12", "core:author": "Zo\u00eb", "drsn:original_ICOP": "CC BY 4.0"}
+    assert valid(denoised(source, "quiet.sigmf-meta"))["global"].items() >= tags.items()
+    assert "no place for the other metadata" in drsn_command("denoise", source, tmp_path / "quiet.npz").err
+
+
+def test_generated_recordings_are_valid(tmp_path):
+    assert drsn_command("generate", out := tmp_path / "made.sigmf-meta", "--classes=lfm", "--count=2").status == 0
+    assert [each["core:label"] for each in valid(out)["annotations"]] == ["lfm", "lfm"]
 
 
 def test_a_denoised_csv_keeps_its_times_and_names(tmp_path):

@@ -76,16 +76,22 @@ def _captures(metadata: Metadata, is_retuned: bool) -> Iterator[Capture]:
 def _annotations(metadata: Metadata, length: int, given_rate_hz: float | None) -> Iterator[Annotation]:
     """The labelled ones, but not our own: a model's guesses must not pass for the truth."""
     first, rate = metadata["global"].get("core:offset", 0), metadata["global"].get("core:sample_rate") or given_rate_hz
-    starts = [capture["core:sample_start"] - first for capture in metadata["captures"]]
-    for each in metadata["annotations"]:
-        label, start = each.get("core:label") or each.get("core:description"), each["core:sample_start"] - first
-        if label and each.get("core:generator") != GENERATOR:
-            following = bisect.bisect(starts, start)
-            capture_end = min([length, *starts[following : following + 1]])
-            stop = start + each.get("core:sample_count", capture_end - start)
-            offsets = edge_offsets_hz(each, metadata["captures"][following - 1] if following else {})
+    for each, capture, stop in located_annotations(metadata, first + length):
+        if (label := each.get("core:label") or each.get("core:description")) and each.get(
+            "core:generator"
+        ) != GENERATOR:
+            offsets = edge_offsets_hz(each, capture)
             band = (offsets[0] / rate, offsets[1] / rate) if offsets and rate else _pair(each, EDGES_IN_CYCLES)
-            yield Annotation(start, stop, label, band)
+            yield Annotation(each["core:sample_start"] - first, stop - first, label, band)
+
+
+def located_annotations(metadata: Metadata, end: int) -> Iterator[tuple[Metadata, Metadata, int]]:
+    """Each annotation, its capture and its stop. With no count, it lasts as long as its capture, or until `end`."""
+    starts = [capture["core:sample_start"] for capture in metadata["captures"]]
+    for each in metadata["annotations"]:
+        following = bisect.bisect(starts, start := each["core:sample_start"])
+        stop = start + each.get("core:sample_count", min([end, *starts[following : following + 1]]) - start)
+        yield each, metadata["captures"][following - 1] if following else {}, stop
 
 
 def edge_offsets_hz(annotation: Metadata, capture: Metadata) -> tuple[float, float] | None:

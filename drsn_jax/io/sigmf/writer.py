@@ -15,12 +15,14 @@ from drsn_jax.io.interleaved import Encoding, InterleavedFile
 from drsn_jax.io.outputs import written_whole
 from drsn_jax.io.recording import Annotation, Recording
 from drsn_jax.io.sigmf.metadata import Metadata
-from drsn_jax.io.sigmf.reader import EDGES, EDGES_IN_CYCLES, edge_offsets_hz
+from drsn_jax.io.sigmf.reader import EDGES, EDGES_IN_CYCLES, edge_offsets_hz, located_annotations
+from drsn_jax.io.wav import info_tags
 
 NAMESPACE = "drsn"
 
 _VERSION, _NAMESPACE_VERSION, _UNKNOWN_VERSION = "1.2.0", "1.0.0", "0.0.0"
 _HIGHEST_HZ = 1e12  # That the schema allows.
+_WAV_TAGS = {"INAM": "core:description", "IART": "core:author", "ISFT": "core:recorder"}
 _ABOUT_THE_OLD_FILE = ("core:dataset", "core:metadata_only", "core:trailing_bytes", "core:header_bytes")
 
 
@@ -41,7 +43,7 @@ def write_sigmf(path: Path, recording: Recording, annotations: Iterable[Metadata
     added = (each | {"core:sample_start": first + each["core:sample_start"]} for each in annotations)
     metadata["annotations"] = sorted([*metadata["annotations"], *added], key=lambda each: each["core:sample_start"])
     _declare_extensions(metadata)
-    with written_whole(path.with_suffix(".sigmf-meta")) as meta, written_whole(path.with_suffix(".sigmf-data")) as data:
+    with written_whole(path) as meta, written_whole(path.with_suffix(".sigmf-data")) as data:
         with data.open("wb") as file:
             for block in blocks:
                 file.write(block.data)
@@ -82,29 +84,34 @@ def _datatype(encoding: Encoding) -> str:
 
 def _of_whole_file(recording: Recording) -> Metadata:
     """The metadata of the file that the recording is or is a part of, with the rate and centre that it was read at."""
-    metadata = copy.deepcopy(recording.sigmf) or {"global": {}, "captures": [], "annotations": []}
+    metadata = copy.deepcopy(recording.sigmf) or {"global": _wav_tags(recording), "captures": [], "annotations": []}
     fields, first = metadata["global"], metadata["global"].get("core:offset", 0)
     if not metadata["captures"] or metadata["captures"][0]["core:sample_start"] > first:
         metadata["captures"].insert(0, {"core:sample_start": first})
-    old_rate, old_captures = fields.get("core:sample_rate"), copy.deepcopy(metadata["captures"])
-    starts = [each["core:sample_start"] for each in old_captures]
-    if rate := recording.file_rate_hz:
-        fields["core:sample_rate"] = rate
+    rate, old_rate = recording.file_rate_hz, fields.get("core:sample_rate")
+    scale = rate / old_rate if rate and old_rate else 1.0
+    for each, capture, _ in located_annotations(metadata, 0):  # Their edges stay on the same signals.
+        old, new = capture.get("core:frequency", 0), recording.tuning_hz(each["core:sample_start"] - first)
+        new = old if new is None else new
+        if (scale, new) != (1, old) and (offsets := edge_offsets_hz(each, capture)):
+            each.update(zip(EDGES, (new + scale * hz for hz in offsets), strict=True))
     for each in metadata["captures"]:
         if (centre := recording.tuning_hz(each["core:sample_start"] - first)) is not None:
             each["core:frequency"] = centre
-    scale = rate / old_rate if rate and old_rate else 1.0
-    for each in metadata["annotations"]:  # Their edges stay on the same signals.
-        capture = max(bisect.bisect(starts, each["core:sample_start"]) - 1, 0)
-        old, new = old_captures[capture], metadata["captures"][capture]
-        if (scale != 1 or old != new) and (offsets := edge_offsets_hz(each, old)):
-            each.update(zip(EDGES, (new.get("core:frequency", 0) + scale * hz for hz in offsets), strict=True))
+    if rate:
+        fields["core:sample_rate"] = rate
     if not recording.sigmf:
         metadata["annotations"] = [annotation_fields(each, recording) for each in recording.annotations]
     for holder in (fields, *metadata["captures"]):
         for key in _ABOUT_THE_OLD_FILE:
             holder.pop(key, None)
     return metadata
+
+
+def _wav_tags(recording: Recording) -> Metadata:
+    """The title, artist, copyright and so on of a WAV file, as global fields."""
+    tags = info_tags(recording.wav_chunks)
+    return {_WAV_TAGS.get(tag, f"{NAMESPACE}:original_{tag}"): text for tag, text in tags.items()}
 
 
 def _crop(metadata: Metadata, part: Recording) -> None:
@@ -117,12 +124,9 @@ def _crop(metadata: Metadata, part: Recording) -> None:
     def placed(sample: int) -> int:
         return math.ceil((min(max(sample, first), end) - first) / step)
 
-    for each in metadata["annotations"]:
+    for each, capture, stop in located_annotations(metadata, end):
         start = each["core:sample_start"]
-        following = max(bisect.bisect(starts, start), 1)
-        # With no count, an annotation lasts as long as its capture.
-        stop = start + each.get("core:sample_count", min([end, *starts[following : following + 1]]) - start)
-        if start < end and stop > first and _is_in_band(edge_offsets_hz(each, captures[following - 1]), part):
+        if start < end and stop > first and _is_in_band(edge_offsets_hz(each, capture), part):
             count = {"core:sample_count": placed(stop) - placed(start)} if "core:sample_count" in each else {}
             annotations.append(each | {"core:sample_start": placed(start)} | count)
     captures = captures[bisect.bisect(starts, first) - 1 : bisect.bisect_left(starts, end)]

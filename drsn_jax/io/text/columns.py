@@ -16,7 +16,8 @@ _TIME, _INDEX = "time", "an index"
 _TIME_WORDS = {"time", "times", "t", "timestamp", "zeit", "temps", *SECONDS}
 _INDEX_WORDS = {"index", "idx", "sequence", "n", "no", "number", "point", "sample", "samples"}
 _VAGUE_WORDS = {"x", "axis", "column", "col", "var", "unnamed"}
-_IQ_WORDS = {"i", "real", "re", "inphase"}, {"q", "imag", "im", "imaginary", "quadrature"}
+_IQ_WORDS = dict.fromkeys(("i", "real", "re", "inphase"), "I")
+_IQ_WORDS |= dict.fromkeys(("q", "imag", "im", "imaginary", "quadrature"), "Q")
 
 
 def read_csv(path: Path, hints: Hints) -> Recording:
@@ -24,12 +25,9 @@ def read_csv(path: Path, hints: Hints) -> Recording:
     titles = _titles(table)
     names = list(map(words_of, titles))
     roles = _roles(table, names)
-    rate, centre, first_time = hints.sample_rate_hz, hints.centre_frequency_hz, 0.0
-    if not rate and _TIME in roles:
-        if not (unit := size_of_unit(title := titles[roles.index(_TIME)], DURATIONS)):
-            raise InputError(f"{path} gives its times in an unknown unit, {title!r}; pass `sample_rate_hz`.")
-        times = table.values[:, roles.index(_TIME)].real * unit
-        rate, first_time = time_axis.rate_from_times(times, str(path)), float(times[0])
+    rate, first_time = hints.sample_rate_hz, 0.0
+    if not rate:
+        rate, first_time = _rate_and_first_time(path, table, titles, roles)
     if _INDEX in roles:
         _refuse_gaps(table.values[:, roles.index(_INDEX)].real, path)
     notes = [f"a column for {role}" for role in dict.fromkeys(filter(None, roles))]
@@ -39,28 +37,43 @@ def read_csv(path: Path, hints: Hints) -> Recording:
         channels = [column for column in channels if set(words_of(hints.variable)) <= set(names[column])]
         if not channels:
             raise InputError(f"{path} has no column named {hints.variable!r}; choose one by number with `channel`.")
-    in_phase, quadrature = ([column for column in channels if words & set(names[column])] for words in _IQ_WORDS)
+    # The last such word decides, as in `I/Q Analyzer_Q`.
+    parts = {column: _IQ_WORDS[word] for column in channels for word in names[column] if word in _IQ_WORDS}
+    in_phase, quadrature = ([column for column in parts if parts[column] == part] for part in "IQ")
     samples = table.values[:, channels].T
     is_named = any(word not in _VAGUE_WORDS and not word.isdigit() for each in channels for word in names[each])
-    if len(in_phase) == len(quadrature) > 0 and in_phase != quadrature and hints.iq is not False:
+    if len(in_phase) == len(quadrature) > 0 and hints.iq is not False:
         samples = (table.values[:, in_phase] + 1j * table.values[:, quadrature]).T
-        notes += ["columns for I and Q"] + ["the others left out"] * (len(channels) > 2 * len(in_phase))
+        notes += ["columns for I and Q"] + ["the others left out"] * (len(channels) > len(parts))
     elif len(channels) > MOST_COLUMNS and _TIME not in roles:
         samples = samples.T
         notes.append("a channel in each row")
     # Two columns beside a time are an oscilloscope's channels.
     may_be_iq = len(channels) == 2 and not (is_named or _TIME in roles or np.iscomplexobj(samples))
-    if centre is None and (may_be_iq or np.iscomplexobj(samples)):
-        centre = stated_centre(path, table.header)
+    needs_centre = hints.centre_frequency_hz is None and (may_be_iq or np.iscomplexobj(samples))
     lines = f"a text table on lines {table.lines[0]:,} to {table.lines[-1]:,}"
     return dataclasses.replace(
-        Recording.of(samples, rate or stated_rate(path, table.header), str(path)),
+        Recording.of(samples, rate, str(path)),
         reading=f"{lines}, with {', '.join(notes)}" if notes else lines,
-        centre_frequency_hz=centre,
+        centre_frequency_hz=stated_centre(path, table.header) if needs_centre else None,
         may_be_iq=may_be_iq,
         channel_names=tuple(titles[each] for each in channels) * (is_named and len(channels) == len(samples)),
         first_time_s=first_time,
     )
+
+
+def _rate_and_first_time(
+    path: Path, table: TextTable, titles: list[str], roles: list[str | None]
+) -> tuple[float | None, float]:
+    """From the column of times. The header's rate stands in if there is none, or if it may only count the rows."""
+    if _TIME not in roles:
+        return stated_rate(path, table.header), 0.0
+    title, times = titles[roles.index(_TIME)], table.values[:, roles.index(_TIME)].real
+    if not (unit := size_of_unit(title, DURATIONS)):
+        raise InputError(f"{path} gives its times in an unknown unit, {title!r}; pass `sample_rate_hz`.")
+    if unit == 1 and time_axis.counts_rows(times) and (rate := stated_rate(path, table.header)):
+        return rate, float(times[0] / rate)
+    return time_axis.rate_from_times(times * unit, str(path)), float(times[0] * unit)
 
 
 def _refuse_gaps(index: np.ndarray, path: Path) -> None:

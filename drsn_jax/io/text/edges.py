@@ -14,8 +14,8 @@ import numpy as np
 from drsn_jax.errors import InputError
 from drsn_jax.io.recording import MOST_COLUMNS
 from drsn_jax.io.text.layout import NUMBER, Layout, is_comment, opens_quote
-from drsn_jax.io.text.settings import words_of
-from drsn_jax.io.time_axis import looks_like_time
+from drsn_jax.io.text.settings import names_a_setting, words_of
+from drsn_jax.io.time_axis import FEWEST_TIMES, looks_like_time
 
 _EARLY_ROWS, _NEARBY_ROWS = 12, 40
 _MOST_COUNTING_SAMPLES = 3  # A first row of more numbers that count from 0 is no coincidence.
@@ -57,7 +57,7 @@ def _is_header_of_numbers(where: str, line: str, nearby: Sequence[str], layout: 
     from_zero, cells = _numbers_the_columns(line, layout), [cell for row in nearby for cell in layout.cells(row)]
     if from_zero and len(layout.columns) > _MOST_COUNTING_SAMPLES:
         return True
-    if has_header or looks_like_time(_first_column([line, *nearby[:3]], layout)):
+    if has_header or looks_like_time(_first_column([line, *nearby[: FEWEST_TIMES - 1]], layout)):
         return False
     if layout.width == 1:  # What writes all of a double's digits writes a zero sample as 0.0.
         return line.strip() == "0" and any(re.search(r"[1-9]\.?\d{15}", cell) for cell in cells)
@@ -173,7 +173,7 @@ def _numbers_the_columns(line: str, layout: Layout, start: int = 0) -> bool:
 
 
 def _is_label(cell: str) -> bool:
-    return cell.endswith((":", "=")) or any(map(_LABEL.fullmatch, words_of(cell)))
+    return cell.endswith((":", "=")) or names_a_setting(cell) or any(map(_LABEL.fullmatch, words_of(cell)))
 
 
 def _is_whole(number: str) -> bool:
