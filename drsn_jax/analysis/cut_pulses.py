@@ -12,8 +12,9 @@ from drsn_jax.analysis.naming import PULSE_ODDS, Naming, name_signals, unless_no
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES
 from drsn_jax.errors import InputError
 from drsn_jax.io.arrays import ArrayFile
+from drsn_jax.io.refusals import existing_file
 from drsn_jax.io.rows import as_rows
-from drsn_jax.io.stored import Stored, existing_file
+from drsn_jax.io.stored import Stored
 from drsn_jax.io.text.table import TEXT_SUFFIXES, read_table
 from drsn_jax.io.time_axis import counts_rows
 from drsn_jax.models.classifier import Classifier

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from drsn_jax.io.arrays.copies import NUMPY_SUFFIXES, write_copy
     from drsn_jax.io.formats import source_files
-    from drsn_jax.io.stored import refuse_oversized
+    from drsn_jax.io.refusals import refuse_oversized
     from drsn_jax.io.writers import files_of, writer_for
 
     write, outputs = writer_for(options.out), [*files_of(options.out), options.figure]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from drsn_jax.datasets.labelled_recordings import data_files
 from drsn_jax.io.formats import source_files
-from drsn_jax.io.stored import existing_file
+from drsn_jax.io.refusals import existing_file
 
 _PIECE_BYTES, _MOST_PIECES = 2**16, 1024
 

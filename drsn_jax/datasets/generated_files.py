@@ -13,7 +13,7 @@ from jaxtyping import Array, PRNGKeyArray
 from drsn_jax._runtime.fft_jit import jit_with_ffts
 from drsn_jax.datasets.dataset import CHUNK_SAMPLES
 from drsn_jax.io.outputs import written_whole
-from drsn_jax.io.stored import refuse_oversized
+from drsn_jax.io.refusals import refuse_oversized
 from drsn_jax.signals.family import Family, Parameters, Signals, apply_channel, draw_class, signal_shape
 from drsn_jax.signals.noise import noise_shares, with_noise
 

@@ -14,11 +14,11 @@ from drsn_jax.io.arrays.recordings import read_array_recording
 from drsn_jax.io.file_names import NameFacts, facts_in_name
 from drsn_jax.io.raw import RAW_SUFFIXES, is_portapack_notes, portapack_notes, read_raw
 from drsn_jax.io.recording import Hints, Recording
+from drsn_jax.io.refusals import existing_file
 from drsn_jax.io.sdrangel import read_sdriq
 from drsn_jax.io.sigmf.metadata import meta_file, open_sigmf
 from drsn_jax.io.sigmf.reader import SIGMF_SUFFIXES, read_sigmf
 from drsn_jax.io.stereo import as_iq, carry_one_real_signal
-from drsn_jax.io.stored import existing_file
 from drsn_jax.io.text.columns import read_csv
 from drsn_jax.io.text.table import TEXT_SUFFIXES
 from drsn_jax.io.wav import read_wav

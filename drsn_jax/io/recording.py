@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Inexact
 
 from drsn_jax.errors import InputError
+from drsn_jax.io.refusals import refuse_oversized
 from drsn_jax.io.rows import first_non_finite, single_precision
-from drsn_jax.io.stored import refuse_oversized
 
 Block = Inexact[np.ndarray, "channel time"]
 

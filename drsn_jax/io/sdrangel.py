@@ -13,7 +13,8 @@ from drsn_jax.io.recording import Hints, Recording
 # The rate, the centre frequency, the time since 1970, the bits of a number, filler, and the CRC-32 of all those.
 _HEADER = struct.Struct("<IQQI4xI")
 _CRC_BYTES = 4
-_TICKS = {"s": range(10**9, 10**10), "ms": range(10**12, 10**13)}  # Versions differ. Both span the years 2001 to 2286.
+# Some versions count seconds and some milliseconds. Only one reading falls in these years, 2001 to 2286.
+_LIKELY_MS = range(10**12, 10**13)
 _ENCODINGS = {16: Encoding(np.dtype("<i2"), is_complex=True), 24: Encoding(np.dtype("<i4"), is_complex=True, bits=24)}
 
 
@@ -23,8 +24,8 @@ def read_sdriq(path: Path, hints: Hints) -> Recording:
     rate, centre, ticks, bits, crc = _HEADER.unpack(header)
     if crc != zlib.crc32(header[:-_CRC_BYTES]) or bits not in _ENCODINGS:
         raise InputError(f"The header of {path} is damaged, or not SDRangel's; repair it with its rescuesdriq tool.")
-    unit = next((unit for unit, span in _TICKS.items() if ticks in span), None)
-    captures = [{"core:sample_start": 0, "core:datetime": f"{np.datetime64(ticks, unit)}Z"}] if unit else []
+    times = [np.datetime64(ms, "ms") for ms in (ticks, 1000 * ticks) if ms in _LIKELY_MS]
+    captures = [{"core:sample_start": 0, "core:datetime": f"{time}Z"} for time in times]
     return InterleavedFile(path, _ENCODINGS[bits], [range(_HEADER.size, path.stat().st_size)]).recording(
         path,
         f"SDRangel I/Q of {bits} bits",

@@ -1,23 +1,16 @@
-"""Arrays that stay in their file until a part is asked for, and errors from reading them."""
+"""Arrays that stay in their file until a part is asked for."""
 
-import contextlib
 import dataclasses
-import errno
 import math
 import operator
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from drsn_jax.errors import InputError
+from drsn_jax.io.refusals import refuse_oversized
 
-# What may be read into memory at once. Formats that are read in parts have no limit.
-MAX_LOADED_BYTES = 2**32
 COMPLEX_PARTS = (("i", "q"), ("r", "i"), ("real", "imag"), ("re", "im"))
-
-_LONGEST_CAUSE = 160
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -75,40 +68,3 @@ class Stored:
 
     def whole(self) -> np.ndarray:
         return self[()]
-
-
-def refuse_oversized(
-    size_bytes: int,
-    what: str,
-    remedy: str = "split it, or save it as .npy or HDF5, which are read in parts",
-    limit: int = MAX_LOADED_BYTES,
-) -> None:
-    if size_bytes > limit:
-        raise InputError(
-            f"{what} would take {size_bytes / 2**30:.1f} GiB of memory, and the limit is {limit / 2**30:g}; {remedy}."
-        )
-
-
-def existing_file(path: Path) -> Path:
-    """Return `path`, or say why it is not a file with something in it."""
-    if not path.is_file():
-        raise InputError(f"{path} is {'a folder, not a file' if path.is_dir() else 'not there'}; check the path.")
-    if not path.stat().st_size:
-        raise InputError(f"{path} is empty; record or copy it again.")
-    return path
-
-
-@contextlib.contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
-    """Report whatever a format's library raises on a bad file as a fault of that file."""
-    try:
-        yield
-    except (InputError, PermissionError):
-        raise
-    except Exception as error:
-        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
-            raise InputError(f"{path} is damaged, or needs more memory than is free; check it, or split it.") from error
-        cause = (str(error).splitlines() or [type(error).__name__])[0][:_LONGEST_CAUSE].rstrip(".")
-        raise InputError(
-            f"{path} is damaged, cut off or not {kind} ({cause}); check its type, or copy it again."
-        ) from error

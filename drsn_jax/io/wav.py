@@ -14,7 +14,7 @@ import numpy as np
 
 from drsn_jax.io.interleaved import Encoding, InterleavedFile
 from drsn_jax.io.recording import Hints, Recording
-from drsn_jax.io.stored import reading
+from drsn_jax.io.refusals import reading
 
 # SpectraVue, HDSDR and SDR# start their `auxi` chunk with two Windows times and the tuned frequency.
 AUXI = struct.Struct("<32sI")

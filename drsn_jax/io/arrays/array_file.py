@@ -12,7 +12,8 @@ from drsn_jax.io.arrays.hdf5 import open_hdf5
 from drsn_jax.io.arrays.matlab import open_mat
 from drsn_jax.io.arrays.missing import missing_as_zero
 from drsn_jax.io.arrays.numpy_files import PICKLE_REMEDY, open_npy, open_npz
-from drsn_jax.io.stored import COMPLEX_PARTS, Stored, existing_file
+from drsn_jax.io.refusals import existing_file
+from drsn_jax.io.stored import COMPLEX_PARTS, Stored
 from drsn_jax.io.time_axis import counts_rows, rate_from_step
 
 ARRAY_READERS: dict[str, Callable[[Path], dict[str, Stored]]] = {

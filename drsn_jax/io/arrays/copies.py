@@ -10,7 +10,8 @@ from drsn_jax.io.arrays.array_file import RATE_NAMES, STEP_NAMES, ArrayFile
 from drsn_jax.io.arrays.recordings import CENTRE_NAMES, samples_and_times, starts_with_times
 from drsn_jax.io.outputs import written_whole
 from drsn_jax.io.recording import axis_of_time
-from drsn_jax.io.stored import Stored, reading
+from drsn_jax.io.refusals import reading
+from drsn_jax.io.stored import Stored
 from drsn_jax.io.writers import write_array
 
 NUMPY_SUFFIXES = (".npy", ".npz")

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from drsn_jax.io.stored import Stored, reading
+from drsn_jax.io.refusals import reading
+from drsn_jax.io.stored import Stored
 
 _MOST_LINK_HOPS = 16  # As in the HDF5 library.
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from drsn_jax.io.arrays.hdf5 import open_hdf5
 from drsn_jax.io.arrays.mat_tags import count_values
-from drsn_jax.io.stored import MAX_LOADED_BYTES, Stored, reading, refuse_oversized
+from drsn_jax.io.refusals import MAX_LOADED_BYTES, reading, refuse_oversized
+from drsn_jax.io.stored import Stored
 
 # A v7.3 variable or field of more values than this stays in the file.
 _MOST_LOADED_VALUES = 2**22

@@ -8,7 +8,8 @@ from typing import IO, Any
 import numpy as np
 
 from drsn_jax.errors import InputError
-from drsn_jax.io.stored import Stored, reading, refuse_oversized
+from drsn_jax.io.refusals import reading, refuse_oversized
+from drsn_jax.io.stored import Stored
 
 PICKLE_REMEDY = (
     "which can run any code when opened; if you trust it, load it yourself and save plain arrays with "

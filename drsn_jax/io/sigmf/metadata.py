@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from drsn_jax.errors import InputError
-from drsn_jax.io.stored import existing_file, reading, refuse_oversized
+from drsn_jax.io.refusals import existing_file, reading, refuse_oversized
 
 Metadata = dict[str, Any]
 

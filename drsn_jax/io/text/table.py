@@ -13,7 +13,7 @@ import webencodings
 from jaxtyping import Inexact
 
 from drsn_jax.errors import InputError
-from drsn_jax.io.stored import reading, refuse_oversized
+from drsn_jax.io.refusals import reading, refuse_oversized
 from drsn_jax.io.text.edges import first_row, is_time_alone, last_row
 from drsn_jax.io.text.layout import Layout, find_layout, opens_quote
 
