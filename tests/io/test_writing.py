@@ -89,6 +89,15 @@ def test_lost_samples_count_in_times_and_each_capture_has_its_frequency(source):
     assert np.load(source.with_name("late.npy")).shape == (3000,)
 
 
+def test_a_detection_has_the_time_and_frequency_of_its_capture(source):
+    numbers = np.random.default_rng(0).normal(0, 100, (8000, 2))
+    for start in (1000, 6000):
+        numbers[start : start + 800] += 8000 * np.column_stack([TONE.real, TONE.imag])[:800]
+    numbers.astype("<i2").tofile(source.with_suffix(".sigmf-data"))
+    found = [(each.start_s, each.centre_frequency_hz) for each in drsn.detect(drsn.read_recording(source))]
+    assert found == [pytest.approx(each, rel=1e-5, abs=2e-5) for each in ((0.001, 100.125e6), (0.012, 200.125e6))]
+
+
 def test_annotations_have_edges_at_the_frequency_of_their_capture(source):
     metadata = annotated(source, [signal(10), signal(6000)])
     expected = [[100.15, 100.25], [100.1, 100.2], [199.7, 199.8], [200.15, 200.25]]
