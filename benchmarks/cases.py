@@ -37,7 +37,7 @@ def _untrained_drsn() -> "Classifier":
     from drsn_jax.experiment.plan import make_plan
 
     plan = make_plan(load_config("gaussian"))
-    return plan.classifier(plan.start())
+    return plan.classifier(plan.start().state.variables)
 
 
 def our_epoch(config: str, *, as_command: bool = True, runs: int = 1, devices: int = 1) -> Work:

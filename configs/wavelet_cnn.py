@@ -1,10 +1,11 @@
 """Gao's wavelet denoising and CNN, on our eleven modulations.
 
-    drsn train --config=wavelet_cnn         # 88.7% from -10 to 20 dB, in about 8 minutes on one core
+    drsn train --config=wavelet_cnn:paper   # with the paper's denoiser: wavelet packets and the blended threshold
+    drsn train --config=wavelet_cnn         # with ours: 88.7% from -10 to 20 dB, in about 8 minutes on one core
     drsn train --config=wavelet_cnn:raw     # without the denoiser: 92.4%
     drsn train --config=wavelet_cnn:drsn    # a DRSN on raw input: 93.4%, in about 2 minutes
 
-All three score 99.8% or more at 10 dB and above. The paper reports 97.2%, on data that it does not describe.
+The last three score 99.8% or more at 10 dB and above. The paper reports 97.2%, on data that it does not describe.
 """
 
 from ml_collections import ConfigDict
@@ -13,7 +14,7 @@ from drsn_jax.config import base_config
 from drsn_jax.errors import look_up
 
 # Each variant's network and preparation.
-VARIANTS = {"": ("cnn", "wavelet"), "raw": ("cnn", "rows"), "drsn": ("backbone", "rows")}
+VARIANTS = {"": ("cnn", "wavelet"), "paper": ("cnn", "wavelet"), "raw": ("cnn", "rows"), "drsn": ("backbone", "rows")}
 
 
 def get_config(variant: str = "") -> ConfigDict:
@@ -23,6 +24,8 @@ def get_config(variant: str = "") -> ConfigDict:
     config.optimizer.update(schedule="cosine", learning_rate=1e-3, l2=0.0, weight_decay=0.05)
     config.data.update(fresh=True, pieces=10, train_per_cell=24, validation_per_cell=3, test_per_cell=50)
     config.data.train_snr_db = (-10.0, -6.0, -2.0, 2.0, 6.0, 8.0, 10.0, 10.0, 12.0, 14.0, 16.0, 18.0, 20.0, 20.0, 10.0)
+    if variant == "paper":
+        config.preparation.update(method="packets", threshold="blended")
     if variant == "drsn":
         config.network.update(stages=(16, 32, 32, 64), units_per_stage=1)
         config.optimizer.learning_rate = 5e-3

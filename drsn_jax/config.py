@@ -7,7 +7,7 @@ import json
 import math
 import os
 import runpy
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,13 @@ from ml_collections import ConfigDict
 from drsn_jax.datasets.labelled import FileSettings
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.models import specs
-from drsn_jax.models.catalogue import NETWORKS
+from drsn_jax.models.catalogue import NETWORKS, network_class
 from drsn_jax.models.preprocessing import PREPARATIONS
+from drsn_jax.models.units import THRESHOLDS, UNITS
+from drsn_jax.plugins.registry import name_of, register_definitions
 from drsn_jax.signals.catalogue import FAMILIES
+from drsn_jax.signals.noise import NOISES
+from drsn_jax.signals.pulses import WAVEFORMS
 from drsn_jax.training.optimizer import OptimizerSettings
 
 # A wheel holds the configs inside the package, and a checkout holds them beside it.
@@ -30,7 +34,22 @@ CONFIG_FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PA
 EARLIER_BEHAVIOUR = {"keep_unknown": False, "files.split": "random", "files.add_noise": False}
 NOISE_KEYS = ("noise", "data.snr_db", "data.train_snr_db")
 
+# The groups of keys whose `name` chooses a class, which has the others as its fields.
+_GROUPS: dict[str, Callable[[str], type]] = {
+    "network": network_class,
+    "signals": lambda name: look_up(FAMILIES, name, "signal family"),
+    "preparation": lambda name: look_up(PREPARATIONS, name, "preparation"),
+}
+# The keys that take a user's code in place of a name, with the names that are ours.
+_CODE_KEYS: dict[str, Mapping[str, Any]] = {
+    "network.name": NETWORKS,
+    "network.unit": UNITS,
+    "network.threshold": THRESHOLDS,
+    "noise": NOISES,
+    "signals.classes": WAVEFORMS,
+}
 _GENERATOR_KEYS = ("signals.*", "data.*_per_cell", "data.fresh", "data.favoured")
+_UNIT_KEYS = ("network.*threshold", "network.shortcut", "network.width")
 _TRAINING_KEYS = ("epochs", "batch_size", "precision", "keep", "calibrate", "data.pieces", "optimizer.*")
 
 
@@ -38,10 +57,6 @@ def base_config(
     noise: str = "gaussian", *, network: str = "backbone", signals: str = "radar_pulses", preparation: str = "rows"
 ) -> ConfigDict:
     """The protocol of Zhang et al. It is locked, so a misspelt key is an error. `docs/training.md` lists the keys."""
-
-    def group(table: Mapping[str, type], name: str, what: str) -> specs.Spec:
-        return {"name": name, **specs.settings_of(look_up(table, name, what))}
-
     settings = {
         "seed": 0,
         "noise": noise,
@@ -51,9 +66,9 @@ def base_config(
         "keep": "last",
         "calibrate": False,
         "unknown_log_odds": 0.0,
-        "network": group(NETWORKS, network, "network"),
-        "signals": group(FAMILIES, signals, "signal family"),
-        "preparation": group(PREPARATIONS, preparation, "preparation"),
+        "network": _group("network", network),
+        "signals": _group("signals", signals),
+        "preparation": _group("preparation", preparation),
         "optimizer": specs.settings_of(OptimizerSettings),
         "start_from": "",
         "add": False,
@@ -95,7 +110,9 @@ def load_config(name: str | os.PathLike[str], overrides: Mapping[str, Any] | Non
     if not path.is_file():
         raise InputError(f"There is no config file {path}; check the path, or give a name such as laplacian.")
     try:
-        get_config = runpy.run_path(str(path))["get_config"]
+        namespace = runpy.run_path(str(path))
+        register_definitions(namespace)
+        get_config = namespace["get_config"]
         config = get_config(variant) if variant else get_config()
     except InputError:
         raise
@@ -118,8 +135,15 @@ def split_config_name(name: str | os.PathLike[str]) -> tuple[Path, str]:
 
 
 def with_overrides(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
-    """A copy of `config` with some dotted keys changed."""
-    settings = flax.traverse_util.flatten_dict(config.to_dict(), sep=".")
+    """A copy of `config` with some dotted keys changed. A group that gets another `name` gets that one's keys."""
+    nested = config.to_dict()
+    for group, find_class in _GROUPS.items():
+        current = nested[group]["name"]
+        name = _converted(f"{group}.name", overrides.get(f"{group}.name", current), current)
+        if name != current:
+            inherited = nested[group] if issubclass(find_class(name), find_class(current)) else {}
+            nested[group] = _group(group, name) | inherited
+    settings = flax.traverse_util.flatten_dict(nested, sep=".")
     for key, value in overrides.items():
         if key not in settings:
             leaves = {known.rpartition(".")[2]: known for known in settings} | {known: known for known in settings}
@@ -131,7 +155,7 @@ def with_overrides(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDi
 
 
 def flat_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Dotted keys and JSON values. A key that is newer than `settings` has the value that changes nothing."""
+    """The settings by dotted key, as JSON values. A key that an earlier version lacked behaves as it did then."""
     return _defaults(settings) | EARLIER_BEHAVIOUR | flattened(settings)
 
 
@@ -141,7 +165,8 @@ def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def unused_keys(config: ConfigDict) -> dict[str, str]:
     """Each key that a run of `config` would not read, with the reason. A new key that only some runs read goes here."""
-    has_files, unit = bool(config.files.path), config.network.get("unit")
+    has_files, is_ours = bool(config.files.path), config.network.name in NETWORKS
+    unit = config.network.get("unit", "drsn") if is_ours else "drsn"
     rules = [
         (True, ["fingerprint"], "it is computed from the data"),
         (not has_files, ["files.*", "add", "keep_unknown"], "there is no `data`"),
@@ -150,7 +175,9 @@ def unused_keys(config: ConfigDict) -> dict[str, str]:
         (has_files and not config.files.add_noise, NOISE_KEYS, "files.add_noise is false"),
         (config.start_from, ["network.initialiser", "network.sweep"], "the weights come from `start_from`"),
         (config.optimizer.schedule == "cosine", ["optimizer.drop_*"], "the schedule is cosine"),
-        (unit in ("resnet", "resnet_relu", "convnet"), ["network.shared_threshold"], f"{unit} has no threshold"),
+        (unit in ("resnet", "resnet_relu", "convnet"), ["network.*threshold"], f"{unit} has no threshold"),
+        (unit not in UNITS, _UNIT_KEYS, f"{unit} is given only its features and stride"),
+        (config.preparation.get("threshold") != "blended", ["preparation.hardness"], "the threshold is not blended"),
         (unit == "convnet", ["network.shortcut"], "convnet has no shortcut"),
         (
             config.add and config.start_from,
@@ -185,20 +212,29 @@ def refuse_stray_settings(config: ConfigDict, named: Collection[str] = ()) -> No
 
 
 def without_unused(config: ConfigDict, keep: Collection[str] = ()) -> ConfigDict:
-    """A shipped config, less what the user's changes to it have left with no use. The user's own keys are kept."""
+    """Reset the settings of a shipped config that the user's changes have made unused, except those in `keep`."""
     defaults = _defaults(config.to_dict())
     stray = stray_settings(config).keys() - set(keep)
     return with_overrides(config, {key: value for key, value in defaults.items() if key in stray})
 
 
+def _group(group: str, name: str) -> specs.Spec:
+    return {"name": name, **specs.settings_of(_GROUPS[group](name))}
+
+
 def _defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
-    names = {group: settings[group]["name"] for group in ("network", "signals", "preparation")}
-    return flattened(base_config(**names).to_dict())
+    """The default of each key. A user's network has none, so that a run's settings can be read without its code."""
+    names = {group: settings[group]["name"] for group in _GROUPS}
+    is_ours = names["network"] in NETWORKS
+    defaults = base_config(**names | ({} if is_ours else {"network": "backbone"})).to_dict()
+    return flattened(defaults if is_ours else defaults | {"network": {}})
 
 
 def _converted(key: str, value: Any, current: Any) -> Any:
     """`value` in the type of `current`."""
     given = value
+    if callable(value) and key in _CODE_KEYS:
+        value = name_of(_CODE_KEYS[key], value)
     if isinstance(value, str) and not isinstance(current, str):
         value = _parsed(value)
     if isinstance(current, tuple):

@@ -1,5 +1,6 @@
 """The JAX settings that the command makes. The library makes none."""
 
+import contextlib
 import ctypes
 import functools
 import math
@@ -28,7 +29,8 @@ def start_jax(*, runs_at_once: int = 1) -> None:
     cores = core_count()
     chosen = "JAX_NUM_CPU_DEVICES" in os.environ or "device_count" in os.environ.get("XLA_FLAGS", "")
     if min(runs_at_once, cores) > 1 and not chosen:
-        jax.config.update("jax_num_cpu_devices", min(runs_at_once, cores))
+        with contextlib.suppress(RuntimeError):  # A file of --import has already computed with JAX.
+            jax.config.update("jax_num_cpu_devices", min(runs_at_once, cores))
 
 
 def compile_quickly_for_gpus() -> None:

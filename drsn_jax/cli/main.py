@@ -10,14 +10,17 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from drsn_jax.cli.messages import CommandFormatter
 from drsn_jax.errors import InputError
+from drsn_jax.plugins.registry import import_file
 
 COMMANDS = {
     "train": "train, test and report, from a config or your own labelled signals",
     "sweep": "measure accuracy against SNR, for each noise",
+    "compare": "set methods side by side, over seeds",
     "thresholds": "show what a trained model's thresholds do",
     "reproduce": "train and report the papers' tables and figures",
     "generate": "write a labelled data set, or a recording with known pulses",
@@ -25,6 +28,7 @@ COMMANDS = {
     "classify": "find and name the pulses in a file",
     "export": "write a model as StableHLO or ONNX",
 }
+_IMPORT_HELP = "run this Python file first, so that its networks, thresholds, noises and waveforms can be named"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -79,6 +83,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = _Parser(prog="drsn", description="Recognise radar pulses and radio modulations in noise.")
+    own_code = _Parser(prog="drsn", add_help=False, allow_abbrev=False)
+    for each in (parser, own_code):
+        each.add_argument("--import", dest="imports", metavar="FILE", type=Path, action="append", help=_IMPORT_HELP)
+    given, arguments = own_code.parse_known_args(arguments)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     if arguments and arguments[0].startswith("--") and arguments[0] != "--help":
         arguments.insert(0, "train")
@@ -92,6 +100,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     if overrides and "overrides" not in options:
         parser.error("only train takes --config.KEY")
     options.overrides = overrides
+    for file in given.imports or ():
+        import_file(file)
     return options
 
 

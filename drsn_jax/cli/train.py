@@ -21,6 +21,7 @@ _FILE_FLAGS = {
     "--labels": ("labels", "the array of labels: names, integers or one-hot"),
     "--snr": ("snr", "the array of SNRs, in dB"),
     "--group": ("group", "an array of keys; rows that share one stay on one side of the split"),
+    "--split": ("split", "an array that marks each row as train, validation or test"),
     "--class-names": ("class_names", "a,b,c, for integer or one-hot labels"),
     "--sample-type": ("sample_type", "of raw files, such as cu8 or cf32"),
     "--sample-rate": ("sample_rate_hz", "in Hz"),
@@ -82,7 +83,7 @@ def run(options: argparse.Namespace) -> None:
         if is_writer():
             print_table(runs_table("Each run has its own report.html", {str(run.path): run.scores for run in folders}))
         return
-    suit_threads_to(config.network.get("stages", ()))
+    suit_threads_to(config.network.stages if config.network.name == "backbone" else ())
     (folder,) = train_together({options.workdir or default_workdir: config}, named=named)
     if is_writer():
         print_table(accuracy_table(folder.scores))

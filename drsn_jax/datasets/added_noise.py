@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +13,9 @@ from jaxtyping import Array, Float, Inexact, Int, PRNGKeyArray
 
 from drsn_jax.datasets.dataset import Dataset, Examples
 from drsn_jax.dsp.power import power
-from drsn_jax.signals.noise import with_noise
+from drsn_jax.signals.noise import noise_shares, with_noise
+
+Shares = tuple[tuple[Any, float], ...]  # A mixture of noises, as `jit` can hash it.
 
 _log = logging.getLogger("drsn_jax")
 
@@ -22,6 +25,7 @@ def with_added_noise(
 ) -> Dataset:
     """Training rows get new noise in every epoch. A held-out row gets one noise at one SNR, so it is counted once."""
     _log.info("Adding %s noise at %g to %g dB.", ", ".join(dict.fromkeys(noises)), min(snr_db), max(snr_db))
+    mixtures = tuple(tuple(noise_shares(noise).items()) for noise in noises)
 
     def noisy(key: PRNGKeyArray, chunks: Iterator[Examples], snrs: Sequence[float]) -> Iterator[Examples]:
         for index, (signals, labels, _) in enumerate(chunks):
@@ -30,7 +34,7 @@ def with_added_noise(
             shuffled = np.asarray(jax.random.permutation(order_key, max(len(labels), len(snrs) * len(noises))))
             turn = np.argsort(np.lexsort((shuffled[: len(labels)], labels))) + shuffled[0]
             levels, kinds = np.array(snrs, np.float32)[turn % len(snrs)], turn // len(snrs) % len(noises)
-            yield Examples(add_to_rows(noise_key, signals, tuple(noises), kinds, levels), labels, jnp.asarray(levels))
+            yield Examples(add_to_rows(noise_key, signals, mixtures, kinds, levels), labels, jnp.asarray(levels))
 
     def train(key: PRNGKeyArray) -> Iterator[Examples]:
         rows_key, noise_key = jax.random.split(key)
@@ -47,7 +51,7 @@ def with_added_noise(
 def add_to_rows(
     key: PRNGKeyArray,
     signals: Inexact[Array, "row time"],
-    noises: tuple[str, ...],
+    noises: tuple[Shares, ...],
     kinds: Int[Array, " row"],
     snr_db: Float[Array, " row"],
 ) -> Inexact[Array, "row time"]:
@@ -61,6 +65,8 @@ def add_to_rows(
     for noise in dict.fromkeys(noises):
         chosen = jnp.array([each == noise for each in noises])[kinds, None]
         signals = jnp.where(
-            chosen, with_noise(key, x, noise, snr_db, signal_power=reference, where=inside) * peak + offset, signals
+            chosen,
+            with_noise(key, x, dict(noise), snr_db, signal_power=reference, where=inside) * peak + offset,
+            signals,
         )
     return signals

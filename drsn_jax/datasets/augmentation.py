@@ -1,4 +1,4 @@
-"""More examples from a few, by changing only what a receiver does not control."""
+"""Data augmentation: random shifts, phases, echoes and noise, none of which changes a signal's class."""
 
 import jax
 import jax.numpy as jnp
@@ -25,7 +25,7 @@ def augmented(key: PRNGKeyArray, signals: Inexact[Array, "row time"], shift: boo
     return shifted * phasor(jax.random.uniform(phase_key, (len(signals), 1))) if jnp.iscomplexobj(signals) else shifted
 
 
-def recorded_anew(rng: np.random.Generator, signal: Signal, lengths: tuple[int, int]) -> Signal:
+def with_random_channel(rng: np.random.Generator, signal: Signal, lengths: tuple[int, int]) -> Signal:
     """`signal` with another cut, an echo, a drifting phase and more noise. Its length stays within `lengths`.
 
     Small changes are the likeliest. This is in NumPy, since each copy has a length of its own.
@@ -41,5 +41,5 @@ def recorded_anew(rng: np.random.Generator, signal: Signal, lengths: tuple[int, 
         x = x - x.mean()
     x = x / (np.sqrt(np.mean(np.abs(x) ** 2)) or 1)
     x = np.pad(x, (min(LARGEST_MARGIN * len(x), (longest - len(x)) / 2) * rng.random(2) ** 3).astype(int))
-    noise = rng.normal(size=(len(x), 2)) @ ([0.5**0.5, 0.5**0.5 * 1j] if np.iscomplexobj(x) else [1, 0])
+    noise = rng.normal(size=(len(x), 2)) @ (np.array([1, 1j]) / np.sqrt(2) if np.iscomplexobj(x) else [1, 0])
     return x + noise * 10 ** (-rng.uniform(*ADDED_SNR_DB) / 20)

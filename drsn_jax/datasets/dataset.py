@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from jaxtyping import Array, Float, Inexact, Int, PRNGKeyArray
 
+from drsn_jax.datasets.labelled import LabelledSignals
+from drsn_jax.datasets.splitting import Split
 from drsn_jax.signals.family import Family
 
 # About how many samples are in memory at once. One epoch of the paper fits.
@@ -34,6 +36,7 @@ class Dataset:
         sample_rate_hz: None where it is unknown or does not matter.
         family: What generated the signals, if anything did.
         repeats_one_chunk: Every epoch is the same single chunk.
+        source: A user's rows and their split, if the data set was made from those.
     """
 
     classes: tuple[str, ...]
@@ -47,3 +50,4 @@ class Dataset:
     sample_rate_hz: float | None = None
     family: Family | None = None
     repeats_one_chunk: bool = False
+    source: tuple[LabelledSignals, Split] | None = None

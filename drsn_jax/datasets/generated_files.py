@@ -20,6 +20,8 @@ from drsn_jax.signals.noise import noise_shares, with_noise
 FORMAT_VERSION = 1
 DATASET_SUFFIXES = (".npz", ".h5", ".hdf5")
 
+_PART_SAMPLES = CHUNK_SAMPLES // 4  # A part holds clean and noisy rows, which may be complex.
+
 Columns = dict[str, np.ndarray]
 
 
@@ -47,14 +49,14 @@ def write_dataset(
 def _parts(
     key: PRNGKeyArray, family: Family, noises: Sequence[str], snr_db: np.ndarray, count: int
 ) -> Iterator[Columns]:
-    """A parameter that a class does not have is NaN."""
+    """The data set's columns, some rows at a time. A parameter that a class does not have is NaN."""
     shapes = {
         name: value.shape
         for label in family.classes
         for name, value in jax.eval_shape(lambda label=label: family.draw(key, label)[1]).items()
     }
     rows = count * len(snr_db)
-    size = min(rows, max(CHUNK_SAMPLES // 4 // signal_shape(family).size, 1))
+    size = min(rows, max(_PART_SAMPLES // signal_shape(family).size, 1))
     for index, (label, noise, first) in enumerate(itertools.product(family.classes, noises, range(0, rows, size))):
         clean_key, noise_key = jax.random.split(jax.random.fold_in(key, index))
         clean, truth = draw_class(clean_key, family, label, size)
@@ -88,7 +90,7 @@ def _write_hdf5(path: Path, parts: Iterator[Columns], total: int, facts: dict[st
 
     def storable(values: Any) -> np.ndarray:
         array = np.asarray(values)
-        return array.astype(f"S{array.itemsize // 4}") if array.dtype.kind == "U" else array
+        return array.astype(f"S{array.itemsize // np.dtype('U1').itemsize}") if array.dtype.kind == "U" else array
 
     # HDF5's own file driver crashes on a full disk.
     with path.open("w+b") as raw, h5py.File(raw, "w") as file:

@@ -1,21 +1,27 @@
 """A user's labelled signals, before they are split."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from drsn_jax.errors import InputError, look_up
+from drsn_jax.errors import InputError
 from drsn_jax.io.rows import Rows
 
 MAX_CLASSES = 1000
 MAX_ROW_SAMPLES = 2**17
 MAX_ROWS = 20_000_000
+SPLIT_RULES = ("neighbours", "random")
+
+RowNumbers = Int[np.ndarray, " row"]
+
+_LONGEST_READ_GAP = 16  # Reading so many unwanted rows costs less than a second read.
+_MOST_READ_ROWS = 256  # Bounds the memory that those unwanted rows take.
 
 
 def refuse_too_large(rows: int, samples: int = 0) -> None:
-    """From the sizes that files claim, before anything is read."""
+    """Refuse a data set past the limits, from the sizes that its files declare and before anything is read."""
     if rows > MAX_ROWS:
         raise InputError(f"{rows:,} rows exceed the limit of {MAX_ROWS:,}; train on a part, or on longer rows.")
     if samples > MAX_ROW_SAMPLES:
@@ -35,6 +41,7 @@ class FileSettings:
         length: Recordings are cut into rows of this many samples.
         validation_share, test_share: Of each class.
         split: `neighbours` keeps rows that may come from one recording on one side; `random` shuffles them.
+            Anything else names the array that gives each row's part.
         add_noise: Add the config's `noise` to the rows, at its `data.snr_db`.
         augment: Shift training rows a little in time, and turn complex ones by a random phase.
     """
@@ -57,7 +64,6 @@ class FileSettings:
     def __post_init__(self) -> None:
         if self.length < 0:
             raise InputError(f"A row cannot have {self.length} samples; check `config.files.length`.")
-        look_up(dict.fromkeys(("neighbours", "random")), self.split, "value of files.split")
         if not (min(self.validation_share, self.test_share) > 0 and self.validation_share + self.test_share < 1):
             raise InputError("files.validation_share and files.test_share must be above 0, and add up to less than 1.")
 
@@ -79,6 +85,8 @@ class LabelledSignals:
         read: Gives the rows from its first argument up to its second.
         groups: Rows that share a key stay on one side of the split. None if every row stands alone.
         sources: Rows that share a key may have been cut, in order, from one recording. None if `groups` says all.
+        parts: Where the user fixed the split: 0 for a training row, 1 for validation and 2 for test.
+        origins: For rows that were cut from recordings: each one's file, channel and first sample.
     """
 
     read: Callable[[int, int], Rows]
@@ -88,3 +96,32 @@ class LabelledSignals:
     groups: np.ndarray | None
     sample_rate_hz: float | None
     sources: np.ndarray | None = None
+    parts: Int[np.ndarray, " row"] | None = None
+    origins: Sequence[tuple[str, int, int]] = ()
+
+    def read_rows(self, rows: RowNumbers) -> Rows:
+        """The rows of these rising numbers. Those that lie close together are read in one go."""
+        breaks = np.flatnonzero((np.diff(rows) > _LONGEST_READ_GAP) | (np.diff(rows // _MOST_READ_ROWS) > 0)) + 1
+        return np.concatenate([self.read(run[0], run[-1] + 1)[run - run[0]] for run in np.split(rows, breaks)])
+
+    def take(self, rows: RowNumbers) -> "LabelledSignals":
+        """A data set of these rising rows alone, with no fixed split."""
+        groups, sources = (None if keys is None else keys[rows] for keys in (self.groups, self.sources))
+        return LabelledSignals(
+            lambda start, stop: self.read_rows(rows[start:stop]),
+            self.classes,
+            self.labels[rows],
+            self.snr_db[rows],
+            groups,
+            self.sample_rate_hz,
+            sources,
+        )
+
+    def at_most(self, count: int) -> RowNumbers:
+        """Up to `count` rows of each class, evenly spaced."""
+        by_class = [np.flatnonzero(self.labels == label) for label in np.unique(self.labels)]
+        return np.sort(np.concatenate([evenly_spaced(rows, count) for rows in by_class]))
+
+
+def evenly_spaced(rows: RowNumbers, most: int) -> RowNumbers:
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]

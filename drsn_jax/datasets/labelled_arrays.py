@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from drsn_jax.datasets.generated_files import FORMAT_VERSION
-from drsn_jax.datasets.labelled import FileSettings, LabelledSignals, refuse_too_large
+from drsn_jax.datasets.labelled import SPLIT_RULES, FileSettings, LabelledSignals, refuse_too_large
 from drsn_jax.datasets.labels import as_text, encode_labels
-from drsn_jax.errors import InputError
+from drsn_jax.datasets.splitting import PART_NAMES, PARTS
+from drsn_jax.errors import InputError, look_up
 from drsn_jax.io.arrays import ArrayFile
 from drsn_jax.io.rows import Rows, as_rows, single_precision
 
@@ -16,11 +17,13 @@ LABEL_NAMES = ("y", "label", "labels", "signal_type", "modulation", "class", "ta
 CLASS_NAMES = ("classes", "class_names", "classnames", "label_names", "mods")
 SNR_NAMES = ("snr_db", "snr", "snrs", "signal_to_noise_ratio", "z")
 GROUP_NAMES = ("group", "groups")
+SPLIT_NAMES = ("split", "splits")
 
 
-def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
+def read_labelled_arrays(source: Path | ArrayFile, settings: FileSettings) -> LabelledSignals:
     settings.refuse_unused("length", "sample_type", reason="a file of arrays has rows already")
-    file = ArrayFile(path)
+    file = source if isinstance(source, ArrayFile) else ArrayFile(source)
+    path = file.path
     if (version := file.number(["drsn_format_version"]) or 0) > FORMAT_VERSION:
         raise InputError(f"{path} has data set format {version:g}, from a newer drsn-jax; upgrade it.")
     label_name = file.find(LABEL_NAMES, settings.labels, "`config.files.labels`")
@@ -28,6 +31,8 @@ def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
         raise file.ambiguous("which array holds the labels", "`config.files.labels`")
     snr_name = file.find(SNR_NAMES, settings.snr, "`config.files.snr`")
     group_name = file.find(GROUP_NAMES, settings.group, "`config.files.group`")
+    named_split = "" if settings.split in SPLIT_RULES else settings.split
+    split_name = None if settings.split == "random" else file.find(SPLIT_NAMES, named_split, "`config.files.split`")
     class_name = file.find(CLASS_NAMES)
     names = settings.classes
     if not names and class_name and class_name != label_name:
@@ -36,7 +41,7 @@ def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
     classes, labels = encode_labels(file.arrays[label_name], names)
 
     flat = [name for name, array in file.arrays.items() if len(array.shape) < 2]
-    signal_name = file.signal_name(settings.variable, besides=[label_name, snr_name, group_name, *flat])
+    signal_name = file.signal_name(settings.variable, besides=[label_name, snr_name, group_name, split_name, *flat])
     signals = file.arrays[signal_name]
     if len(signals.shape) < 2 or len(labels) not in (signals.shape[0], signals.shape[-1]):
         raise InputError(
@@ -73,4 +78,14 @@ def read_labelled_arrays(path: Path, settings: FileSettings) -> LabelledSignals:
         groups=per_row(group_name, "`config.files.group`", "iufbSUO") if group_name else None,
         sample_rate_hz=rate,
         sources=runs_of_one_label,
+        parts=_parts(per_row(split_name, "`config.files.split`", "iufSUO")) if split_name else None,
     )
+
+
+def _parts(marks: np.ndarray) -> np.ndarray:
+    """From the parts' names, or from their numbers."""
+    distinct, index = np.unique(marks, return_inverse=True)
+    known = PART_NAMES | {text: part for part in PARTS for text in (f"{part}", f"{part:.1f}")}
+    return np.array([look_up(known, name.lower(), "part of a split") for name in as_text(distinct, "parts").tolist()])[
+        index
+    ]

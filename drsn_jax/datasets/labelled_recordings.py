@@ -105,7 +105,8 @@ def read_labelled_recordings(path: Path, settings: FileSettings, *, whole: bool 
 
     classes, labels = encode_labels(Stored.of(np.array([row.label for row in rows])), settings.classes)
     groups, files = _numbered(row.source for row in rows), _numbered(row.path for row in rows)
-    return LabelledSignals(read, classes, labels, np.full(len(rows), np.nan), groups, next(iter(kinds))[1], files)
+    snr_db, origins = np.full(len(rows), np.nan), [(str(row.path), row.channel, row.start) for row in rows]
+    return LabelledSignals(read, classes, labels, snr_db, groups, next(iter(kinds))[1], files, origins=origins)
 
 
 def _numbered(keys: Iterable[object]) -> np.ndarray:
@@ -123,9 +124,7 @@ def _labelled_files(path: Path, settings: FileSettings) -> Iterator[tuple[Path, 
         elif file.suffix.lower().startswith(".sigmf"):
             yield file, None
     if by_folder and all(name.lower().startswith(("train", "val", "test")) for name in by_folder):
-        raise InputError(
-            f"The folders in {path} are splits, not classes; give the one that holds a folder for each class."
-        )
+        raise InputError(f"The folders in {path} look like splits, not classes; name them train, validation and test.")
     for label, files in by_folder.items():
         readable = [file for file in files if file.suffix.lower() in _SAMPLE_SUFFIXES or settings.sample_type]
         if not readable:

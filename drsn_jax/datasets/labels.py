@@ -28,7 +28,10 @@ def as_text(values: np.ndarray, what: str) -> np.ndarray:
 
 
 def encode_labels(stored: Stored, names: Sequence[str] = ()) -> Encoded:
-    """The classes keep the order of `names`. Without those, columns keep their order and other labels are sorted."""
+    """The class names, and each row's index into them.
+
+    Classes keep the order of `names`. Without those, one-hot columns keep their order and other labels are sorted.
+    """
     refuse_too_large(max(stored.shape, default=1))
     if "" in names:
         raise InputError(f"Class {names.index('')} (counting from 0) has an empty name; check {_NAMES}.")

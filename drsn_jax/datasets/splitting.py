@@ -1,23 +1,27 @@
 """A seeded, stratified split into training, validation and test rows."""
 
-from typing import NamedTuple
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Int
 
-from drsn_jax.datasets.labelled import FileSettings, LabelledSignals
+from drsn_jax.datasets.labelled import FileSettings, LabelledSignals, RowNumbers
 from drsn_jax.errors import InputError
 
-RowNumbers = Int[np.ndarray, " row"]
-
 TRAIN, VALIDATION, TEST = PARTS = range(3)
+PART_NAMES = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("validation", "val", "valid"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
 
 _MOST_GRID_LEVELS = 64
 _FILLED_GRID_SHARE = 0.9
 
 
 class Split(NamedTuple):
-    """Rising row numbers."""
+    """Each part's row numbers, in ascending order."""
 
     train: RowNumbers
     validation: RowNumbers
@@ -25,7 +29,9 @@ class Split(NamedTuple):
 
 
 def split_rows(rng: np.random.Generator, data: LabelledSignals, settings: FileSettings) -> Split:
-    """A group stays together, and every class that occurs is in every part."""
+    """Split the rows so that each group stays in one part, and every class that occurs is in every part."""
+    if data.parts is not None:
+        return _as_fixed(rng, data, settings)
     counts = np.bincount(data.labels, minlength=len(data.classes))
     shares = [settings.validation_share, settings.test_share]
     held_out = np.maximum(np.round(np.outer(shares, counts)), counts > 0).astype(int)
@@ -51,6 +57,35 @@ def split_rows(rng: np.random.Generator, data: LabelledSignals, settings: FileSe
     return split
 
 
+def split_table(data: LabelledSignals, split: Split) -> tuple[list[str], Iterator[list[Any]]]:
+    """The header and the rows of a record of which row went where."""
+    parts = np.repeat(PARTS, list(map(len, split)))[np.argsort(np.concatenate(split))]
+    rows = (
+        [row, Split._fields[part], data.classes[label], *(data.origins[row] if data.origins else ())]
+        for row, (part, label) in enumerate(zip(parts.tolist(), data.labels.tolist(), strict=True))
+    )
+    return ["row", "part", "class", *(("file", "channel", "first_sample") if data.origins else ())], rows
+
+
+def _as_fixed(rng: np.random.Generator, data: LabelledSignals, settings: FileSettings) -> Split:
+    """The user's own split. If it has no validation rows, some of its training rows become those."""
+    split = Split(*(np.flatnonzero(data.parts == part) for part in PARTS))
+    shares = ["test_share", *["validation_share"] * bool(len(split.validation))]
+    if settings.split == "random" or any(getattr(settings, key) != getattr(FileSettings, key) for key in shares):
+        raise InputError("These data fix their own split; leave `config.files.split` and the shares as they are.")
+    if not (len(split.train) and len(split.test)):
+        raise InputError("A fixed split needs rows to train on and rows to test on; mark some of each.")
+    if untrained := set(data.labels) - set(data.labels[split.train]):
+        raise InputError(f"The class {data.classes[min(untrained)]!r} has no training rows; add some, or remove it.")
+    if len(split.validation):
+        return split
+    halves = dataclasses.replace(
+        settings, **dict.fromkeys(("validation_share", "test_share"), settings.validation_share / 2)
+    )
+    kept, *held_out = split_rows(rng, data.take(split.train), halves)
+    return Split(split.train[kept], split.train[np.sort(np.concatenate(held_out))], split.test)
+
+
 def _by_group(rng: np.random.Generator, labels: np.ndarray, groups: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Give each group, in random order, to the part that is furthest from its share of that group's classes."""
     members = np.split(labels[np.argsort(groups)], np.cumsum(np.bincount(groups))[:-1])
@@ -66,16 +101,16 @@ def _by_group(rng: np.random.Generator, labels: np.ndarray, groups: np.ndarray, 
 def _keeping_neighbours(
     rng: np.random.Generator, data: LabelledSignals, sources: np.ndarray, targets: np.ndarray
 ) -> np.ndarray:
-    """Line each class up, and cut the line twice: test, then validation, then training.
+    """Split each class into three contiguous blocks: test, then validation, then training.
 
-    Rows that were cut from one recording resemble each other whatever their label. They are neighbours in the line,
-    and the validation rows stand between the test rows and any that were trained on.
+    Rows that were cut from one recording resemble each other whatever their label. They stay next to each other, and
+    the validation block separates the test rows from any that were trained on.
     """
     count = len(data.labels)
     groups = np.arange(count) if data.groups is None else data.groups
     place, part = np.empty(count), np.empty(count, int)
     for rows in _rows_of_each(_strata(data)):
-        place[rows] = _places_in_line(rng, sources[rows], groups[rows])
+        place[rows] = _positions(rng, sources[rows], groups[rows])
     for rows in _rows_of_each(data.labels):
         _, unit, sizes = np.unique(place[rows], return_inverse=True, return_counts=True)
         wanted, ends = targets[:, data.labels[rows[0]]], np.cumsum(sizes)
@@ -87,8 +122,8 @@ def _keeping_neighbours(
     return part
 
 
-def _places_in_line(rng: np.random.Generator, sources: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """From 0 to 1, and equal for rows that must stay together.
+def _positions(rng: np.random.Generator, sources: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each row's position from 0 to 1 in its class. Rows that must stay together share one.
 
     Whole sources go in random order, if there are enough to fill the parts. If not, the groups keep the file's order.
     """
@@ -104,7 +139,7 @@ def _places_in_line(rng: np.random.Generator, sources: np.ndarray, groups: np.nd
 
 
 def _strata(data: LabelledSignals) -> np.ndarray:
-    """The class; and the SNR too where the classes share a grid of them, so that each part has every SNR."""
+    """Each row's stratum: its class and, where the classes share a grid of SNRs, its SNR too."""
     levels, level = np.unique(data.snr_db, return_inverse=True)
     cells = data.labels * len(levels) + level
     filled_share = len(np.unique(cells)) / (len(np.unique(data.labels)) * len(levels))

@@ -22,7 +22,7 @@ from drsn_jax.dsp.oscillators import cos_turns, sin_turns
 from drsn_jax.evaluation.scores import Scores
 from drsn_jax.evaluation.sweep import checked_snrs
 from drsn_jax.signals.family import Bernoulli, Family, Uniform
-from drsn_jax.signals.pulses import CHIPS, Clock, RadarPulses, Waveform
+from drsn_jax.signals.pulses import CHIPS, WAVEFORMS, Clock, RadarPulses, Waveform
 
 # Neighbours on a grid differ in phase by this many turns, as a root mean square over the pulse.
 GRID_STEP_TURNS = 0.06
@@ -74,7 +74,7 @@ def bayes_limit(
 
 def limit_for(family: Family | None, noises: Sequence[str], snr_db: np.ndarray, *, count: int) -> Scores | None:
     """The limit to draw on a plot, where there is one and it is quick to find."""
-    if not isinstance(family, RadarPulses) or tuple(noises) != ("gaussian",):
+    if not isinstance(family, RadarPulses) or tuple(noises) != ("gaussian",) or {*family.classes} - {*WAVEFORMS}:
         return None
     quick = family.duration_s <= 1e-6 and len(family.clock.t_us) <= _MOST_SAMPLES_FOR_PLOTS
     return _remembered_limit(family, tuple(snr_db), int(count)) if quick else None

@@ -1,7 +1,7 @@
 """When a soft threshold with a bias is a ReLU (Zhang et al., section 5).
 
 `soft_threshold(x + bias, tau)` zeroes `[-tau - bias, tau - bias]`. If no feature lies below that interval, its lower
-arm is never used, and what is left is `relu(x + bias - tau)`. No ReLU can return the favour: it has no lower arm.
+arm is never used, and what is left is `relu(x + bias - tau)`. The converse fails, since a ReLU has no lower arm.
 """
 
 import jax.numpy as jnp

@@ -1,4 +1,4 @@
-"""Counts of right and wrong answers, and what follows from them."""
+"""Confusion matrices by SNR, and the accuracies and intervals that are computed from them."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ MAX_SNR_LEVELS = 64
 
 
 def wilson_interval(correct: ArrayLike, count: ArrayLike) -> Float[np.ndarray, "*shape 2"]:
-    """The 95% interval for a proportion, which stays honest near 0 and 1."""
+    """Wilson's 95% interval for a proportion, which is accurate near 0 and 1 too."""
     hits, trials = np.asarray(correct, float), np.asarray(count, float)
     half = Z_95 * np.sqrt(hits * (trials - hits) / np.maximum(trials, 1) + Z_95**2 / 4)
     ends = (hits + Z_95**2 / 2)[..., None] + half[..., None] * [-1, 1]
@@ -29,7 +29,7 @@ class Scores:
 
     @classmethod
     def tally(cls, classes: tuple[str, ...], labels: np.ndarray, answers: np.ndarray, snr_db: np.ndarray) -> "Scores":
-        """Measured SNRs, which rarely repeat, are rounded to whole decibels or coarser."""
+        """Count the answers. SNRs that take many distinct values are rounded to whole decibels or coarser."""
         levels, index = np.unique(np.round(snr_db.astype(float), 3), return_inverse=True)
         step = 1
         while len(levels) > MAX_SNR_LEVELS:

@@ -1,6 +1,8 @@
 """Accuracy against SNR, on fresh signals, as one compiled program."""
 
+import os
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,33 +11,49 @@ from jaxtyping import Array, ArrayLike, Float, Inexact, Int, PRNGKeyArray
 
 from drsn_jax._runtime.fft_jit import jit_with_ffts
 from drsn_jax._runtime.threads import map_in_threads, with_jax_settings
+from drsn_jax.datasets.from_files import read_labelled, with_row_length
+from drsn_jax.datasets.in_memory import Arrays, MemoryArrays
+from drsn_jax.datasets.labelled import FileSettings, LabelledSignals
 from drsn_jax.errors import InputError
+from drsn_jax.evaluation.data_sweep import sweep_data
 from drsn_jax.evaluation.scores import Scores
 from drsn_jax.models.classifier import Classifier
 from drsn_jax.signals.family import Family, Signals, apply_channel, draw_every_class
-from drsn_jax.signals.noise import noise_shares, with_noise
+from drsn_jax.signals.noise import NoiseKind, noise_shares, with_noise
 
 MAX_SNRS = 1000
 MAX_COUNT = 10**8
+MAX_SNR_DB = 200
+USUAL_COUNT = 200
+USUAL_DATA_SNR_DB = (-10, -5, 0, 5, 10, 15, 20)
 
 _SAMPLES_PER_ROUND = 2**19
-_PIECES = 16  # The rounds are shared out in so many calls, since one call leaves all cores but one idle.
+_CALLS = 16  # The rounds are shared out in so many calls, since one call leaves all cores but one idle.
 
 
 def snr_sweep(
     key: PRNGKeyArray,
     model: Classifier,
     *,
-    noise: str | Mapping[str, float] = "gaussian",
+    noise: NoiseKind = "gaussian",
     snr_db: Float[ArrayLike, " snr"] | Sequence[float] | None = None,
-    count: int = 200,
+    count: int | None = None,
+    data: Arrays | str | os.PathLike[str] | LabelledSignals | None = None,
 ) -> Scores:
-    """Score `model` on `count` new signals of each class at each SNR. Memory does not grow with `count`.
+    """Score `model` at each SNR, on new generated signals or on your own. Memory does not grow with `count`.
 
-    The signals are those that the model was trained on; `model.replace(family=...)` chooses others.
-    `noise` is as in `add_noise`, and the SNRs default to the family's usual ones.
+    Args:
+        key: Draws the signals and the noise.
+        model: Its signals are those that it was trained on; `model.replace(family=...)` chooses others.
+        noise: As in `add_noise`.
+        snr_db: By default the family's usual ones, or -10 to 20 dB with `data`.
+        count: Signals of each class at each SNR: by default 200, or all of `data`.
+        data: Labelled signals, as `train` takes them, to add the noise to. Leave out those that were trained on.
     """
-    family = family_of(model)
+    if data is not None:
+        snrs = checked_snrs(USUAL_DATA_SNR_DB if snr_db is None else snr_db, 1 if count is None else count)
+        return sweep_data(key, model, labelled_for(model, data), noise, snrs, count)
+    family, count = family_of(model), USUAL_COUNT if count is None else count
     snrs = checked_snrs(family.usual_snr_db if snr_db is None else snr_db, count)
     shares = tuple(noise_shares(noise).items())
     per_round = max(_SAMPLES_PER_ROUND // (len(snrs) * len(family.classes) * model.length), 1)
@@ -45,7 +63,7 @@ def snr_sweep(
     def some_rounds(first: int) -> np.ndarray:
         return np.asarray(_confusion(key, model, snrs, count, first, min(first + step, rounds), shares, per_round))
 
-    step = -(-rounds // _PIECES)
+    step = -(-rounds // _CALLS)
     confusion = np.sum(list(map_in_threads(with_jax_settings(some_rounds), range(0, rounds, step))), axis=0)
     return Scores(model.classes, snrs, confusion)
 
@@ -56,7 +74,7 @@ def noise_matrix(
     noises: Sequence[str],
     *,
     snr_db: Sequence[float] | None = None,
-    count: int = 200,
+    count: int | None = None,
 ) -> dict[str, dict[str, Scores]]:
     """A sweep of each model in each noise, as `result[model][noise]`. All models see the same signals."""
     for noise in noises:
@@ -67,16 +85,25 @@ def noise_matrix(
     }
 
 
+def labelled_for(model: Classifier, data: Arrays | str | os.PathLike[str] | LabelledSignals) -> LabelledSignals:
+    """`data` as rows that `model` takes."""
+    if isinstance(data, LabelledSignals):
+        return data
+    if not isinstance(data, str | os.PathLike):
+        return read_labelled(FileSettings(), whole=True, arrays=MemoryArrays(data))
+    return read_labelled(with_row_length(FileSettings(os.fspath(data)), model.row_length), whole=not model.row_length)
+
+
 def family_of(model: Classifier) -> Family:
     if model.family is None or not set(model.family.classes) <= set(model.classes):
-        raise InputError("This model learned from files, so no new signals can be drawn for it; see its report.html.")
+        raise InputError("This model learned from files, so no new signals can be drawn for it; give `data`.")
     return model.family
 
 
 def checked_snrs(snr_db: Float[ArrayLike, " snr"] | Sequence[float], count: int) -> Float[np.ndarray, " snr"]:
     snrs = np.atleast_1d(np.asarray(snr_db, float))
-    if snrs.ndim != 1 or not 1 <= len(snrs) <= MAX_SNRS or not (np.abs(snrs) <= 200).all():
-        raise InputError(f"Give a list of 1 to {MAX_SNRS} SNRs, each from -200 to 200 dB.")
+    if snrs.ndim != 1 or not 1 <= len(snrs) <= MAX_SNRS or not (np.abs(snrs) <= MAX_SNR_DB).all():
+        raise InputError(f"Give a list of 1 to {MAX_SNRS} SNRs, each from -{MAX_SNR_DB} to {MAX_SNR_DB} dB.")
     if not 1 <= count <= MAX_COUNT:
         raise InputError(f"The count must be from 1 to {MAX_COUNT:,}, not {count}.")
     return snrs
@@ -90,7 +117,7 @@ def _confusion(
     count: Int[Array, ""],
     first_round: Int[Array, ""],
     end_round: Int[Array, ""],
-    shares: tuple[tuple[str, float], ...],
+    shares: tuple[tuple[Any, float], ...],
     per_round: int,
 ) -> Int[Array, "snr true predicted"]:
     family, classes = family_of(model), len(model.classes)

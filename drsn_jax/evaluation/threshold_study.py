@@ -14,10 +14,11 @@ from drsn_jax.models.classifier import Classifier
 
 SCALES = (0, 0.25, 0.5, 0.75, 0.9, 1, 1.1, 1.25, 1.5, 2, 3, 4)
 _SIGNALS_PER_NOISE = 1000
+_MOST_PROFILE_SIGNALS = 32  # For each class and SNR.
 
 
 class NoiseStudy(NamedTuple):
-    """`gradient_size` is the mean magnitude of the loss's gradient with respect to a unit's thresholds."""
+    """The results in one noise. `gradient_size` is the mean magnitude of the gradient for a unit's thresholds."""
 
     profile: analysis.ThresholdProfile
     gradient_size: Float[np.ndarray, " unit"]
@@ -28,11 +29,11 @@ class NoiseStudy(NamedTuple):
 
 
 def study_thresholds(key: PRNGKeyArray, model: Classifier, noise: str) -> NoiseStudy:
-    """The example is the first class at the highest of the usual SNRs."""
+    """Run every analysis in one noise. The example is the first class at the highest of the usual SNRs."""
     family = family_of(model)
     snr_db = jnp.array(family.usual_snr_db)
     per_cell = max(_SIGNALS_PER_NOISE // (len(snr_db) * len(family.classes)), 1)
-    profile = analysis.threshold_profile(key, model, noise=noise, count=min(2 * per_cell, 32))
+    profile = analysis.threshold_profile(key, model, noise=noise, count=min(2 * per_cell, _MOST_PROFILE_SIGNALS))
     signals, labels, snrs = jax.device_get(draw_grid(key, family, (noise,), snr_db, per_cell))
     labels = np.array([model.classes.index(name) for name in family.classes])[labels]
     row = snrs.argmax()

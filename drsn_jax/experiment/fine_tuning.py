@@ -21,7 +21,7 @@ _HEAD_ROWS_PER_CLASS = 128
 
 
 def with_architecture_of(model: Classifier, config: ConfigDict) -> ConfigDict:
-    described = describe_classifier(model)
+    described = describe_classifier(model.with_head())
     del described["network"]["num_classes"]
     return ConfigDict(config.to_dict() | {part: described[part] for part in ("network", "preparation")}).lock()
 

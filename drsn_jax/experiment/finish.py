@@ -36,8 +36,8 @@ def finish_run(
     plan: Plan, folder: RunFolder, progress: Progress, *, resumed_from_epoch: int, report: bool
 ) -> Callable[[], None]:
     """Calibrate, test and save the model. What is returned writes the rest, as in `save_results`."""
-    config, dataset, model = plan.config, plan.feed.dataset, plan.classifier(progress)
-    validation = answer(model, dataset.validation())
+    config, dataset = plan.config, plan.feed.dataset
+    model, validation, kept_epoch = _kept_model(plan, progress)
     if config.calibrate:
         model = model.replace(temperature=fit_temperature(validation.probabilities, validation.labels))
     if config.unknown_log_odds:
@@ -47,6 +47,7 @@ def finish_run(
     seconds = progress.curves["seconds"]
     metrics = {
         "validation_accuracy": validation.scores(model.classes).overall,
+        "kept_epoch": kept_epoch,
         "resumed_from_epoch": resumed_from_epoch,
         "seconds_per_epoch": statistics.median(seconds[1:] or seconds),
         "history": progress.curves,
@@ -56,6 +57,25 @@ def finish_run(
         model, metrics["replay"] = model.remembering(replayed), replay_counts(model, replayed)
     examples = _clearest_examples(dataset) if report else None
     return save_results(config, folder, model, answer(model, dataset.test()), metrics, examples, dataset.sample_rate_hz)
+
+
+def _kept_model(plan: Plan, progress: Progress) -> tuple[Classifier, Answers, int]:
+    """The model to save, its answers on validation, and its epoch.
+
+    `keep="best"` goes back to the epoch of the lowest validation loss only if that one is clearly more accurate. On few
+    rows, one confident mistake raises a late epoch's loss above that of an early and much worse one.
+    """
+    model, best_epoch = (
+        plan.classifier(progress.state.variables),
+        int(np.argmin(progress.curves["validation_loss"])) + 1,
+    )
+    answers = answer(model, plan.feed.dataset.validation())
+    if plan.config.keep == "best" and best_epoch < progress.epochs_done:
+        earlier = plan.classifier(progress.best_variables)
+        earlier_answers = answer(earlier, plan.feed.dataset.validation())
+        if earlier_answers.clearly_beat(answers):
+            return earlier, earlier_answers, best_epoch
+    return model, answers, progress.epochs_done
 
 
 def save_results(
@@ -99,7 +119,7 @@ def save_results(
 
 
 def replay_counts(model: Classifier, rows: LabelledFeatures, before: Classifier | None = None) -> dict[str, list[int]]:
-    """Right answers and totals on replayed signals, by kind. `before` has the same network, and the first classes."""
+    """Count right answers and totals on the old classes and on `unknown`; also of the model `before` teaching."""
 
     def is_right(model: Classifier) -> np.ndarray:
         return head_logits(model, rows.features).argmax(axis=1) == rows.labels

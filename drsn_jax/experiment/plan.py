@@ -1,4 +1,4 @@
-"""What a config asks for, as the objects that the trainer takes. Every setting is checked here, before any is saved."""
+"""Building the data set, network and optimiser of a config. Every setting is checked here, before any is saved."""
 
 import dataclasses
 from collections.abc import Hashable
@@ -17,9 +17,11 @@ from drsn_jax.datasets.synthetic import synthetic_dataset
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.experiment.fine_tuning import inherited_variables, with_unknown
 from drsn_jax.experiment.replay import ReplayFeed, own_rows_in_batch
+from drsn_jax.io.arrays import ArrayFile
 from drsn_jax.models import specs
-from drsn_jax.models.catalogue import NETWORKS
+from drsn_jax.models.catalogue import NETWORKS, build_network, uses_own_code
 from drsn_jax.models.classifier import Classifier
+from drsn_jax.models.network import Network, Variables
 from drsn_jax.models.preprocessing import PREPARATIONS, RowFormat
 from drsn_jax.models.store import load_classifier
 from drsn_jax.signals.catalogue import FAMILIES
@@ -55,6 +57,10 @@ LIMITS = {
     "network.span": (2, 16_384),
     "network.hop": (1, 16_384),
     "network.dense": (1, 4096),
+    "network.hidden": (1, 4096),
+    "network.layers": (1, 64),
+    "network.heads": (1, 64),
+    "preparation.hardness": (0, 1e6),
 }
 
 
@@ -77,7 +83,7 @@ class Plan:
 
     @property
     def shape(self) -> Hashable:
-        """Runs of one shape can train together. A user's files differ in too many ways to share one."""
+        """Equal for runs that can share one compiled step. Runs on a user's files never do."""
         config = self.config
         return (
             self.recipe,
@@ -88,15 +94,14 @@ class Plan:
             id(self) if config.files.path else None,
         )
 
-    def classifier(self, progress: Progress) -> Classifier:
+    def classifier(self, variables: Variables) -> Classifier:
         dataset = self.feed.dataset
-        kept = progress.best_variables if self.config.keep == "best" else progress.state.variables
         family, noises = dataset.family, tuple(dict.fromkeys(_noises(self.config))) if dataset.family else ()
         if isinstance(self.feed, ReplayFeed):
             family, noises = self.feed.origin.family, self.feed.origin.noises
         return Classifier(
             network=self.recipe.network,
-            variables=jax.device_put(kept),
+            variables=jax.device_put(variables),
             classes=dataset.classes,
             preparation=self.feed.preparation,
             **self.row_format._asdict(),
@@ -105,10 +110,10 @@ class Plan:
         )
 
 
-def make_plan(config: ConfigDict) -> Plan:
+def make_plan(config: ConfigDict, arrays: ArrayFile | None = None) -> Plan:
     check_limits(config)
     data_key, init_key, train_key = jax.random.split(jax.random.key(config.seed), 3)
-    feed = _feed(data_key, config)
+    feed = _feed(data_key, config, arrays)
     dataset = feed.dataset
     rows = RowFormat(dataset.length, dataset.is_complex, dataset.sample_rate_hz)
     row_format = feed.preparation.model_format(rows, config.data.pieces)
@@ -119,7 +124,9 @@ def make_plan(config: ConfigDict) -> Plan:
         raise InputError(
             f"A batch of {config.batch_size} exceeds the {dataset.chunk_rows} rows at hand; lower batch_size."
         )
-    network = specs.build(NETWORKS, {**config.network.to_dict(), "num_classes": len(dataset.classes)}, "network")
+    network = build_network({**config.network.to_dict(), "num_classes": len(dataset.classes)})
+    if uses_own_code(network):
+        _check_network(network, feed.input_shape)
     optimizer = OptimizerSettings(**config.optimizer.to_dict())
     recipe = Recipe(network, optimizer, config.epochs, feed.steps_per_epoch, config.batch_size, config.precision)
     return Plan(config, recipe, feed, row_format, init_key, train_key)
@@ -130,6 +137,15 @@ def refuse_odds_without_unknown(config: ConfigDict, classes: tuple[str, ...]) ->
         raise InputError("There is no class unknown; set `config.unknown_log_odds` to 0.")
 
 
+def _check_network(network: Network, inputs: jax.ShapeDtypeStruct) -> None:
+    """Trace a user's network once, so that one which breaks our conventions gets a line and leaves no run folder."""
+    logits, variables = jax.eval_shape(network.init_with_output, jax.random.key(0), inputs)
+    if (shape := getattr(logits, "shape", None)) != (1, network.num_classes):
+        raise InputError(f"Your network must give [batch, num_classes] logits; for a batch of one it gives {shape}.")
+    if "params" not in variables or variables.keys() - {"params", "batch_stats"}:
+        raise InputError(f"A network needs params, and may have batch_stats; yours has {sorted(variables)}.")
+
+
 def _names(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(",")) if text else ()
 
@@ -138,22 +154,24 @@ def _noises(config: ConfigDict) -> tuple[str, ...]:
     return _names(config.noise) or ("",)
 
 
-def _feed(key: PRNGKeyArray, config: ConfigDict) -> Feed:
-    """Fine-tuning a model that knows `unknown` replays its own signals, or it would give every signal a new class."""
+def _feed(key: PRNGKeyArray, config: ConfigDict, arrays: ArrayFile | None) -> Feed:
+    """The batches. Fine-tuning replays the model's own signals as `unknown`, or noise would get a new class."""
     preparation = specs.build(PREPARATIONS, config.preparation.to_dict(), "preparation")
     whole, batch_size = preparation.whole_signals, config.batch_size
     origin = load_classifier(config.start_from) if config.start_from and config.files.path else None
     if not (config.keep_unknown and whole and origin and origin.family and UNKNOWN in origin.classes):
-        return Feed(_dataset(key, config, batch_size, whole), preparation, batch_size, config.data.pieces)
+        return Feed(_dataset(key, config, arrays, batch_size, whole), preparation, batch_size, config.data.pieces)
     own_rows = own_rows_in_batch(batch_size)
-    dataset = with_unknown(_dataset(key, config, own_rows, whole))
+    dataset = with_unknown(_dataset(key, config, arrays, own_rows, whole))
     return ReplayFeed(dataset, preparation, own_rows, key=key, origin=origin, full_batch=batch_size)
 
 
-def _dataset(key: PRNGKeyArray, config: ConfigDict, batch_size: int, whole: bool) -> Dataset:
+def _dataset(key: PRNGKeyArray, config: ConfigDict, arrays: ArrayFile | None, batch_size: int, whole: bool) -> Dataset:
     data = config.data
     if config.files.path:
-        dataset = dataset_from_files(key, FileSettings(**config.files.to_dict()), batch_size, whole=whole)
+        dataset = dataset_from_files(
+            key, FileSettings(**config.files.to_dict()), batch_size, whole=whole, arrays=arrays
+        )
         if not config.files.add_noise:
             return dataset
         return with_added_noise(key, dataset, _noises(config), data.snr_db, data.train_snr_db or data.snr_db)
@@ -171,6 +189,8 @@ def _dataset(key: PRNGKeyArray, config: ConfigDict, batch_size: int, whole: bool
 
 def check_limits(config: ConfigDict) -> None:
     for key, setting in flat_settings(config.to_dict()).items():
+        if key.startswith("network.") and config.network.name not in NETWORKS:
+            continue
         values: list[Any] = setting if isinstance(setting, list) else [setting]
         if key in LIMITS and not all(LIMITS[key][0] <= value <= LIMITS[key][1] for value in values):
             raise InputError(f"The config key {key} must be from {LIMITS[key][0]} to {LIMITS[key][1]}, not {setting}.")

@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, Inexact, Int, PRNGKeyArray
 from drsn_jax._runtime.fft_jit import jit_with_ffts
 from drsn_jax._runtime.threads import map_in_threads, with_jax_settings
 from drsn_jax.datasets.dataset import Dataset
+from drsn_jax.datasets.labelled import evenly_spaced
 from drsn_jax.models.classifier import Classifier
 from drsn_jax.models.memory import LabelledFeatures
 from drsn_jax.models.preprocessing import Preparation
@@ -106,10 +107,6 @@ def features_of_some(model: Classifier, dataset: Dataset, per_class: int) -> Lab
             break
     signals, labels = map(np.concatenate, zip(*parts, strict=True))
     return LabelledFeatures(model.features_each(signals), labels)
-
-
-def evenly_spaced(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
 
 
 def own_rows_in_batch(batch_size: int) -> int:

@@ -1,7 +1,9 @@
-"""A run's folder: what it holds, and who may write to it."""
+"""A run's folder: reading its settings and results, and locking it for one process."""
 
 import contextlib
+import csv
 import dataclasses
+import functools
 import json
 import logging
 from collections.abc import Collection, Iterator
@@ -9,12 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import flax.traverse_util
+import numpy as np
 from ml_collections import ConfigDict
 
 from drsn_jax.config import EARLIER_BEHAVIOUR, flat_settings, flattened, stray_settings, unused_keys, with_overrides
+from drsn_jax.datasets.fingerprint import fingerprint
+from drsn_jax.datasets.from_files import read_labelled
+from drsn_jax.datasets.labelled import FileSettings, LabelledSignals
+from drsn_jax.datasets.splitting import Split, split_table
 from drsn_jax.errors import InputError
 from drsn_jax.evaluation.scores import Scores
-from drsn_jax.io.outputs import discard_drafts, write_json
+from drsn_jax.io.outputs import discard_drafts, write_csv, write_json
 from drsn_jax.models.classifier import Classifier
 from drsn_jax.models.store import load_classifier, shipped_names
 
@@ -50,12 +58,43 @@ class RunFolder:
 
     @property
     def scores(self) -> Scores:
-        """On the test set."""
+        """The scores on the test set."""
         return Scores.from_json(self.metrics["test"])
 
     @property
     def classifier(self) -> Classifier:
         return load_classifier(self.path)
+
+    @functools.cached_property
+    def settings(self) -> dict[str, Any]:
+        """The run's config, by dotted key."""
+        return flat_settings(self._read("config.json"))
+
+    @property
+    def config(self) -> ConfigDict:
+        return ConfigDict(flax.traverse_util.unflatten_dict(self.settings, sep="."))
+
+    @property
+    def split(self) -> Split:
+        """The numbers of the user's rows that were trained, validated and tested on."""
+        if not (self.path / "split.csv").is_file():
+            raise InputError(f"{self.path} has no record of a split; give `data` that it was not trained on.")
+        with (self.path / "split.csv").open(newline="", encoding="utf-8") as file:
+            parts = np.array([row["part"] for row in csv.DictReader(file)])
+        return Split(*(np.flatnonzero(parts == name) for name in Split._fields))
+
+    def record_split(self, data: LabelledSignals, split: Split) -> None:
+        write_csv(self.path / "split.csv", *split_table(data, split))
+
+    def was_trained_on(self, path: Path) -> bool:
+        return bool(self.settings["files.path"]) and self.settings["fingerprint"].startswith(fingerprint(path))
+
+    def test_signals(self, path: Path, *, whole: bool) -> LabelledSignals:
+        """The test rows of the run's own data, which now lie at `path`."""
+        if not (path.exists() and self.was_trained_on(path)):
+            raise InputError(f"The data that {self.path} was trained on are not at {path}; give `data`.")
+        settings = FileSettings(**self.config.files.to_dict() | {"path": str(path)})
+        return read_labelled(settings, whole=whole).take(self.split.test)
 
     @property
     def begun_by_earlier_version(self) -> bool:
@@ -80,7 +119,7 @@ class RunFolder:
             if self.path.is_file() or any(not entry.name.startswith(".") for entry in self.path.glob("*")):
                 raise InputError(f"{self.path} holds other files; choose a new or empty `workdir`.")
             return
-        saved, wanted = flat_settings(self._read("config.json")), flat_settings(config.to_dict())
+        saved, wanted = self.settings, flat_settings(config.to_dict())
         irrelevant = unused_keys(config).keys() - {"fingerprint", *stray_settings(config, named)}
         for key in [*wanted, *saved]:
             if key not in (*_MAY_CHANGE, *irrelevant) and saved.get(key) != wanted.get(key):

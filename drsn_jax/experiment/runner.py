@@ -5,6 +5,7 @@ import contextlib
 import functools
 import logging
 import operator
+import os
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Executor
@@ -16,6 +17,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from drsn_jax.config import refuse_stray_settings
+from drsn_jax.datasets.in_memory import IN_MEMORY, Arrays, MemoryArrays
 from drsn_jax.experiment.finish import finish_run
 from drsn_jax.experiment.monitor import monitored
 from drsn_jax.experiment.plan import Plan, make_plan
@@ -43,9 +45,10 @@ def train(
     config: ConfigDict | Name | None = None,
     workdir: Name | None = None,
     *,
-    data: Name | None = None,
+    data: Name | Arrays | None = None,
     start_from: Name | None = None,
     add: bool = False,
+    network: Any = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> RunFolder:
     """Train, test and report. An interrupted run resumes, and a finished one is returned as it is.
@@ -53,14 +56,19 @@ def train(
     Args:
         config: A config, or a name or path for `load_config`. With `data`, it defaults to `own_data`.
         workdir: The run folder; by default under `runs/`, named after the other arguments.
-        data: Labelled signals to train on, in place of generated ones.
+        data: Labelled signals to train on, in place of generated ones: a path, `(x, labels)`,
+            `(x, labels, snr_db)`, or a mapping with the names of a file's arrays.
         start_from: A model to fine-tune.
         add: Keep all of that model's classes, and add those of `data` beside them.
-        overrides: Dotted config keys to change.
+        network: In place of the config's: a linen module, or its class, with a field `num_classes`. It maps
+            `[batch, time, channels]` to logits, and may take `train`.
+        overrides: Dotted config keys to change. A threshold, unit, noise or waveform may be given as the code itself.
     """
     overrides = {**(overrides or {}), **({"add": True} if add else {})}
-    settings, default_workdir = resolve_config(config, data, start_from, overrides)
-    return train_together({Path(workdir or default_workdir): settings}, named=overrides)[0]
+    arrays = None if data is None or isinstance(data, str | os.PathLike) else MemoryArrays(data)
+    path: Any = IN_MEMORY if arrays else data
+    settings, default_workdir = resolve_config(config, path, start_from, overrides, network)
+    return train_together({Path(workdir or default_workdir): settings}, named=overrides, arrays=arrays)[0]
 
 
 def train_together(
@@ -69,20 +77,22 @@ def train_together(
     reports: bool = True,
     pool: Executor | None = None,
     named: Collection[str] = (),
+    arrays: MemoryArrays | None = None,
 ) -> list[RunFolder]:
     """Train each config in the folder that is its key.
 
     Configs that differ only in seed or noise share one compiled step. On a CPU each device takes one run at a time,
     and on an accelerator `vmap` joins many. A `pool` of processes draws their reports side by side.
     A setting that a run would not use is refused if it differs from its default, or if its key is among `named`.
+    `arrays` take the place of the files at `files.path`.
     """
-    runs = [(RunFolder(Path(path)), with_fingerprint(config)) for path, config in configs.items()]
+    runs = [(RunFolder(Path(path)), with_fingerprint(config, arrays)) for path, config in configs.items()]
     waiting: dict[object, collections.deque[tuple[Plan, RunFolder]]] = collections.defaultdict(collections.deque)
     for folder, config in _unfinished(runs, named):
         if config.add:
-            by_writer(functools.partial(teach, config, folder, report=reports))
+            by_writer(functools.partial(teach, config, folder, arrays, report=reports))
         else:
-            plan = make_plan(config)
+            plan = make_plan(config, arrays)
             waiting[plan.shape].append((plan, folder))
     on_cpu = jax.default_backend() == "cpu"
     at_once = jax.device_count() * (1 if on_cpu else RUNS_PER_ACCELERATOR)
@@ -126,6 +136,8 @@ def _train_group(
 
         def claimed(plan: Plan, folder: RunFolder, fresh: Progress) -> Progress:
             claims.enter_context(folder.claimed(plan.config))
+            if plan.feed.dataset.source:
+                folder.record_split(*plan.feed.dataset.source)
             start = restore_checkpoint(folder.checkpoints, fresh)
             if start.epochs_done:
                 _log.info("Resuming %s after epoch %d.", folder.path, start.epochs_done)

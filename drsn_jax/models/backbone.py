@@ -4,25 +4,28 @@ import functools
 
 import flax.linen as nn
 
-from drsn_jax.errors import look_up
-from drsn_jax.models.layers import Activations, Conv, Dense, LayerStyle, NormRelu, batch_last
+from drsn_jax.models.layers import Activations, Conv, Dense, LayerStyle, NormRelu, batch_first, batch_last
 from drsn_jax.models.network import Inputs, Inspection, Network
-from drsn_jax.models.units import UNITS
+from drsn_jax.models.units import UNITS, ThresholdFn, Unit
+from drsn_jax.plugins.registry import find
+
+_UNIT_FIELDS = ("width", "shared_threshold", "shortcut", "style", "threshold")
 
 
 class Backbone(Network):
     """A stem, stages of units that each start by halving the length, a mean over time, and a dense layer.
 
     Attributes:
-        unit: A name in `UNITS`.
+        unit: A name in `UNITS`, or a linen module of your own or its name. That has the fields `features` and `stride`,
+            and `__call__(x, train)` on `[batch, time, channels]`.
         stages: The channels of each stage.
         units_per_stage: How many units a stage has.
         width: Of the units' kernels.
-        shared_threshold, shortcut: As in `Unit`.
+        shared_threshold, shortcut, threshold: As in `Unit`.
         initialiser, padding, momentum, epsilon: As in `LayerStyle`.
     """
 
-    unit: str = "drsn"
+    unit: str | type[nn.Module] = "drsn"
     stages: tuple[int, ...] = (4, 8, 16)
     units_per_stage: int = 4
     width: int = 3
@@ -32,6 +35,7 @@ class Backbone(Network):
     padding: str = LayerStyle.padding
     momentum: float = LayerStyle.momentum
     epsilon: float = LayerStyle.epsilon
+    threshold: str | ThresholdFn = "soft"
 
     @property
     def style(self) -> LayerStyle:
@@ -47,16 +51,16 @@ class Backbone(Network):
 
     @nn.compact
     def inspect(self, x: Inputs, train: bool = False) -> Inspection:
-        unit_type = look_up(UNITS, self.unit, "unit")
+        unit_type = find(UNITS, self.unit, "unit")
         y, thresholds = self.stem(batch_last(x), train), []
         for index, stride in enumerate(self.strides):
-            features = self.stages[index // self.units_per_stage]
-            unit = unit_type(
-                features, stride, self.width, self.shared_threshold, self.shortcut, self.style, name=f"unit{index}"
-            )
-            y, tau = unit.transform(y, train)
-            if tau is not None:
-                thresholds.append(tau[:, 0].T)
+            shape = {"features": self.stages[index // self.units_per_stage], "stride": stride, "name": f"unit{index}"}
+            if issubclass(unit_type, Unit):
+                shared = {field: getattr(self, field) for field in _UNIT_FIELDS}
+                y, tau = unit_type(**shape, **shared).transform(y, train)
+                thresholds += [] if tau is None else [tau[:, 0].T]
+            else:
+                y = batch_last(unit_type(**shape)(batch_first(y), train))
         pooled = NormRelu(self.style, name="norm")(y, train).mean(axis=1)
         return Inspection(Dense(self.num_classes, self.style, name="head")(pooled).T, pooled.T, tuple(thresholds))
 

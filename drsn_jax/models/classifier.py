@@ -73,8 +73,10 @@ class Classifier(flax.struct.PyTreeNode):
 
     @property
     def head(self) -> dict[str, np.ndarray]:
-        """The last layer's `kernel` and `bias`."""
-        return {name: np.array(weights) for name, weights in self.variables["params"]["head"].items()}
+        """The last layer's `kernel` and `bias`. For a network that has none, those that change nothing."""
+        count = len(self.classes)
+        identity = {"kernel": np.eye(count, dtype=np.float32), "bias": np.zeros(count, np.float32)}
+        return {name: np.array(weights) for name, weights in self.variables["params"].get("head", identity).items()}
 
     @functools.cached_property
     def remembered(self) -> LabelledFeatures:
@@ -128,8 +130,9 @@ class Classifier(flax.struct.PyTreeNode):
 
     def with_head(self, **weights: np.ndarray | Array) -> "Classifier":
         """The model with another `kernel` or `bias` in its last layer."""
-        params = self.variables["params"]
-        return self.replace(variables={**self.variables, "params": {**params, "head": {**self.head, **weights}}})
+        head = {**self.head, **weights}
+        variables = {**self.variables, "params": {**self.variables["params"], "head": head}}
+        return self.replace(variables=variables, network=self.network.with_head(len(head["bias"])))
 
     def with_classes(self, classes: Sequence[str]) -> "Classifier":
         """The same model under a last layer for `classes`. One that it knew keeps its weights; a new one gets zeros."""
@@ -139,8 +142,7 @@ class Classifier(flax.struct.PyTreeNode):
         if memory:
             rows = memory.rows.take(columns.any(axis=1)[memory.rows.labels])
             memory = Memory(rows._replace(labels=columns.argmax(axis=1)[rows.labels]), memory.checksum)
-        network = self.network.clone(num_classes=len(classes))
-        return self.with_head(**head).replace(network=network, classes=tuple(classes), memory=memory)
+        return self.with_head(**head).replace(classes=tuple(classes), memory=memory)
 
     def favouring(self, name: str, log_odds: float) -> "Classifier":
         """The model with the odds of one class multiplied by `exp(log_odds)`, as if that class were more common."""

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
-from jaxtyping import Array, Float
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
 
 Variables = Mapping[str, Any]
 Inputs = Float[Array, "batch time channel"]
@@ -29,6 +30,25 @@ class Network(nn.Module):
 
     def inspect(self, x: Inputs, train: bool = False) -> Inspection:
         raise NotImplementedError
+
+    @nn.nowrap
+    def apply(self, variables: Variables, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        """As Flax's. In training without `rngs`, layers such as dropout get a key that is derived from the batch."""
+        if kwargs.get("train") is True and args and "rngs" not in kwargs:
+            kwargs["rngs"] = {"params": _key_of(args[0])}  # Every stream falls back on this one.
+        return super().apply(variables, *args, **kwargs)
+
+    @nn.nowrap
+    def with_head(self, num_classes: int) -> "Network":
+        """The network with a last dense layer, named `head`, for so many classes."""
+        return self.clone(num_classes=num_classes)
+
+
+def _key_of(batch: Inputs) -> PRNGKeyArray:
+    """A hash of the rows and their order. It differs by step, seed and device, and is the same in a resumed run."""
+    words = jax.lax.bitcast_convert_type(jnp.asarray(batch, jnp.float32), jnp.uint32).sum(axis=(1, 2), dtype=jnp.uint32)
+    odd = 2 * jnp.arange(len(words), dtype=jnp.uint32) + 1
+    return jax.random.fold_in(jax.random.key(0), (words * odd).sum(dtype=jnp.uint32))
 
 
 def count_values(variables: Variables) -> int:

@@ -10,12 +10,24 @@ T = TypeVar("T")
 Spec = dict[str, Any]
 
 _FLAX_FIELDS = ("name", "parent")
+_JSON_TYPES = (bool, int, float, str)
 
 
 def settings_of(kind_or_instance: Any) -> Spec:
-    """The fields of an instance, or those of a class that have defaults."""
-    names = [field.name for field in dataclasses.fields(kind_or_instance) if field.name not in _FLAX_FIELDS]
-    return {name: getattr(kind_or_instance, name) for name in names if hasattr(kind_or_instance, name)}
+    """The fields of an instance, or those of a class that have defaults.
+
+    A field that JSON cannot hold, such as an activation function, is left out. It must then have its default.
+    """
+    settings = {}
+    for field in dataclasses.fields(kind_or_instance):
+        if field.name in _FLAX_FIELDS:
+            continue
+        value = field.default if isinstance(kind_or_instance, type) else getattr(kind_or_instance, field.name)
+        if all(isinstance(item, _JSON_TYPES) for item in (value if isinstance(value, tuple | list) else [value])):
+            settings[field.name] = tuple(value) if isinstance(value, list) else value
+        elif value is not field.default:
+            raise InputError(f"The setting {field.name}={value!r} cannot be saved; make it that field's default.")
+    return settings
 
 
 def describe(table: Mapping[str, type], instance: Any) -> Spec:

@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import flax.errors
 import flax.traverse_util
 import jax
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from drsn_jax.errors import InputError
 from drsn_jax.io.outputs import refuse_existing, write_json, written_whole
 from drsn_jax.models import specs
-from drsn_jax.models.catalogue import NETWORKS
+from drsn_jax.models.catalogue import build_network, describe_network, uses_own_code
 from drsn_jax.models.classifier import Classifier
 from drsn_jax.models.memory import LabelledFeatures, Memory
 from drsn_jax.models.preprocessing import PREPARATIONS
@@ -24,6 +25,7 @@ FORMAT_VERSION = 1
 DEFAULT_MODEL = "general"
 SHIPPED = Path(__file__).parents[1] / "shipped"
 
+_PROBE_TOLERANCE = 0.01  # Far above the rounding of another processor.
 _LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
@@ -32,7 +34,8 @@ def save_classifier(model: Classifier, folder: str | os.PathLike[str]) -> None:
     refuse_existing(Path(folder))
     weights: dict[str, Any] = flax.traverse_util.flatten_dict(model.variables, sep="/")
     with written_whole(Path(folder)) as draft:
-        write_json(draft / "model.json", describe_classifier(model))
+        probe = {"probe": _probe(model).tolist()} if uses_own_code(model.network) else {}
+        write_json(draft / "model.json", describe_classifier(model) | probe)
         np.savez(draft / "weights.npz", **weights)
         if model.memory and len(model.remembered.labels):
             features, labels = model.remembered
@@ -49,7 +52,7 @@ def describe_classifier(model: Classifier) -> specs.Spec:
         "sample_rate_hz": model.sample_rate_hz,
         "temperature": float(model.temperature),
         "preparation": specs.describe(PREPARATIONS, model.preparation),
-        "network": specs.describe(NETWORKS, model.network),
+        "network": describe_network(model.network),
         "signals": specs.describe(FAMILIES, model.family) if model.family else None,
         "noises": model.noises,
     }
@@ -91,10 +94,10 @@ def _read(folder: Path) -> Classifier:
         raise InputError(f"{folder} has model format {saved['format_version']}, from a newer drsn-jax; upgrade it.")
     with np.load(folder / "weights.npz", allow_pickle=False) as weights:
         variables = flax.traverse_util.unflatten_dict(dict(weights), sep="/")
-    network = specs.build(NETWORKS, saved["network"], "network")
+    network = build_network(saved["network"])
     if network.num_classes != len(saved["classes"]):
         raise ValueError(f"{len(saved['classes'])} names for {network.num_classes} classes")
-    return Classifier(
+    model = Classifier(
         network=network,
         variables=jax.device_put(variables),
         classes=tuple(saved["classes"]),
@@ -107,6 +110,29 @@ def _read(folder: Path) -> Classifier:
         temperature=saved["temperature"],
         memory=_read_memory(folder / "memory.npz", len(saved["classes"])),
     )
+    if "probe" in saved:
+        _refuse_changed_code(model, np.array(saved["probe"]), folder)
+    return model
+
+
+def _probe(model: Classifier) -> np.ndarray:
+    """The network's features for a fixed input. A user's code is not saved, and these show whether it is the same."""
+    row = jax.ShapeDtypeStruct((1, model.length), np.complex64 if model.is_complex else np.float32)
+    shape = jax.eval_shape(model.preparation, row).shape
+    chirp = np.sin(np.arange(np.prod(shape)) ** 1.5).astype(np.float32).reshape(shape)
+    return np.asarray(jax.jit(Classifier.inspect_prepared)(model, chirp).features[0])
+
+
+def _refuse_changed_code(model: Classifier, saved: np.ndarray, folder: Path) -> None:
+    try:
+        is_same = np.linalg.norm(_probe(model) - saved) <= _PROBE_TOLERANCE * np.linalg.norm(saved)
+    except (flax.errors.FlaxError, ValueError):
+        is_same = False
+    if not is_same:
+        raise InputError(
+            f"Your code computes something else than when the model in {folder} was saved; "
+            "use the version that trained it, or train again in another folder."
+        )
 
 
 def _read_memory(path: Path, classes: int) -> Memory | None:

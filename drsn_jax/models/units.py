@@ -1,14 +1,20 @@
 """The building units of Zhang et al., Table 3. To add one, subclass `Unit` and list it in `UNITS`."""
 
+from collections.abc import Callable
+
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from drsn_jax.dsp.thresholds import soft_threshold
+from drsn_jax.dsp.thresholds import blended_threshold, hard_threshold, soft_threshold
 from drsn_jax.errors import look_up
 from drsn_jax.models.layers import Activations, Conv, Dense, LayerStyle, NormRelu, batch_first, batch_last
+from drsn_jax.plugins.registry import find
 
 Thresholds = Float[Array, "channel 1 batch"]
+ThresholdFn = Callable[[Array, Array], Array]
+
+THRESHOLDS: dict[str, ThresholdFn] = {"soft": soft_threshold, "hard": hard_threshold, "blended": blended_threshold}
 
 
 class ThresholdGate(nn.Module):
@@ -35,6 +41,7 @@ class Unit(nn.Module):
         width: Of both kernels.
         shared_threshold: One threshold for all channels, in units that have thresholds.
         shortcut: How a shortcut follows a stride: `subsample` or `average`. New channels are zeros.
+        threshold: An elementwise function `threshold(x, tau)`, or its name, in units that have thresholds.
     """
 
     features: int
@@ -43,6 +50,7 @@ class Unit(nn.Module):
     shared_threshold: bool = False
     shortcut: str = "subsample"
     style: LayerStyle = LayerStyle()
+    threshold: str | ThresholdFn = "soft"
 
     def __call__(self, x: Float[Array, "batch time channel"], train: bool = False) -> Float[Array, "batch t features"]:
         return batch_first(self.transform(batch_last(x), train)[0])
@@ -77,7 +85,7 @@ class RSBU(Unit):
     @nn.nowrap
     def finish(self, x: Activations, y: Activations, train: bool) -> tuple[Activations, Thresholds]:
         tau = ThresholdGate(self.shared_threshold, self.style, name="gate")(y, train)
-        return soft_threshold(y, tau) + self.carry(x), tau
+        return find(THRESHOLDS, self.threshold, "threshold")(y, tau) + self.carry(x), tau
 
 
 class ResidualUnit(Unit):

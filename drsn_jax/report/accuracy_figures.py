@@ -42,7 +42,7 @@ def accuracy_by_class(scores_by_title: Mapping[str, Scores], limits: Limits | No
         for name, accuracy in zip(scores.classes, scores.accuracy_by_class.T, strict=True):
             axes.plot(scores.snr_db, 100 * accuracy, marker="o", linewidth=1, label=f" {name}")
         axes.plot(scores.snr_db, 100 * scores.accuracy, "k-", linewidth=2, label=" all")
-        _finish_snr_axes(axes, title, (limits or {}).get(title))
+        finish_snr_axes(axes, title, (limits or {}).get(title))
     legend_beside(figure, max(all_axes, key=lambda axes: len(axes.lines)))
     return figure
 
@@ -55,12 +55,12 @@ def accuracy_curves(curves: Mapping[str, Mapping[str, Scores]], limits: Limits |
         for name, scores in lines.items():
             (line,) = axes.plot(scores.snr_db, 100 * scores.accuracy, marker="o", label=f" {name}")
             axes.fill_between(scores.snr_db, *100 * scores.interval.T, color=line.get_color(), alpha=0.2, linewidth=0)
-        _finish_snr_axes(axes, title, (limits or {}).get(title))
+        finish_snr_axes(axes, title, (limits or {}).get(title))
     legend_beside(figure, max(all_axes, key=lambda axes: len(axes.lines)))
     return figure
 
 
-def _finish_snr_axes(axes: Axes, title: str, limit: Scores | None) -> None:
+def finish_snr_axes(axes: Axes, title: str, limit: Scores | None) -> None:
     if limit is not None:
         axes.plot(limit.snr_db, 100 * limit.accuracy, "k--", linewidth=1.2, label=" Bayes limit, Gaussian")
     axes.set(title=title, xlabel="SNR, dB", ylabel="accuracy, %")

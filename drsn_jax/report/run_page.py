@@ -44,7 +44,8 @@ def run_page(
         else:
             yield (
                 "The network was frozen, and the added classes' weights were solved for. The scores above are from a "
-                "fit that left the test signals out. The saved model learned from those too."
+                "fit that left the test signals out. Unless the data fixed their split, "
+                "the saved model then learned from those too."
             )
         yield Heading("Examples")
         yield Picture(example_signals(examples, sample_rate_hz), "Test signals in time (left) and frequency (right).")

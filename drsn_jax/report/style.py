@@ -24,6 +24,7 @@ _SETTINGS: Any = {
     "font.size": 9,
     "legend.frameon": False,
     "lines.markersize": 3.5,
+    "pdf.fonttype": 42,  # TrueType. Journals refuse the default, Type 3.
     "text.parse_math": False,  # A class name with dollar signs is still text.
 }
 

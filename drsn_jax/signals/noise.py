@@ -3,7 +3,9 @@
 import dataclasses
 import functools
 import math
+import re
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +15,19 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, PRNGKeyArray
 from drsn_jax._runtime.chunking import by_rows, row_keys
 from drsn_jax.dsp.oscillators import cos_turns, sin_turns
 from drsn_jax.dsp.power import power, unit_power
-from drsn_jax.errors import InputError, look_up
+from drsn_jax.errors import InputError
+from drsn_jax.plugins.registry import find
 
 PAPER_NOISES = ("gaussian", "laplacian", "poisson", "cauchy")
 SPIKE_RATE = 0.01
 GEOMETRIC_CONSTANT = 1.781  # The exponential of Euler's constant.
+
+USUAL_ALPHA = 1.5
+LEAST_ALPHA = 0.5  # Below it, a spike's square overflows single precision.
+
+# A user's noise: `sampler(key, shape)` draws it with JAX, at any scale. The shape is `(rows, time)`.
+Sampler = Callable[[PRNGKeyArray, tuple[int, ...]], Array]
+NoiseKind = str | Sampler | Mapping[Any, float]
 
 _MAX_SPIKE_COUNT = 16
 
@@ -28,13 +38,13 @@ class Noise:
 
     Attributes:
         sample: Draws one value for each entry of its second argument, the signal's instantaneous power over its mean.
-        nominal_power: The mean square of a draw or, if it has none, the power that stands for it.
+        nominal_power: The mean square of a draw or, if it has none, the power that stands for it. None if unknown.
         rescaled: Whether `add_noise` uses each row's own mean square instead.
         floor: The power of the Gaussian noise under it in a continuous recording.
     """
 
     sample: Callable[[PRNGKeyArray, Float[Array, "*shape"]], Float[Array, "*shape"]]
-    nominal_power: float
+    nominal_power: float | None
     rescaled: bool = True
     floor: float = 0.0
 
@@ -68,20 +78,53 @@ def _poisson(key: PRNGKeyArray, intensity: Float[Array, "*shape"]) -> Float[Arra
     return count
 
 
+def _alpha_stable(alpha: float) -> Noise:
+    """Symmetric alpha-stable noise, by the method of Chambers, Mallows and Stuck. Its level is the geometric SNR's."""
+
+    def sample(key: PRNGKeyArray, intensity: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+        angle, chance = jax.random.uniform(key, (2, *intensity.shape)) + 2**-24  # Neither 0 nor 1.
+        angle, exponential = jnp.pi * (angle - 0.5), -jnp.log(chance)
+        cosine = jnp.abs(jnp.cos(angle))  # Rounding can carry the angle past a quarter turn.
+        spread = (jnp.abs(jnp.cos((1 - alpha) * angle)) / exponential) ** ((1 - alpha) / alpha)
+        return jnp.sin(alpha * angle) / cosine ** (1 / alpha) * spread
+
+    return Noise(sample, 2 * GEOMETRIC_CONSTANT ** (2 / alpha - 1), rescaled=False)
+
+
 NOISES = {
     "gaussian": Noise(_gaussian, 1.0),
     "laplacian": Noise(_laplacian, 2.0),
     "poisson": Noise(_poisson, SPIKE_RATE + SPIKE_RATE**2, floor=0.01),
     "cauchy": Noise(_cauchy, 2 * GEOMETRIC_CONSTANT),
     "cauchy_geometric": Noise(_cauchy, 2 * GEOMETRIC_CONSTANT, rescaled=False),
+    "alpha_stable": _alpha_stable(USUAL_ALPHA),
 }
 
 
-def noise_shares(kind: str | Mapping[str, float]) -> dict[str, float]:
-    """Each noise's share of the power in `kind`: a name, names joined by `+`, or a mapping of names to weights."""
-    weights = dict.fromkeys(kind.split("+"), 1.0) if isinstance(kind, str) else dict(kind)
+def find_noise(name: str | Sampler) -> Noise:
+    """One of `NOISES`, `alpha_stable_A` for another alpha `A`, or a user's sampler or its name."""
+    if isinstance(name, str) and (match := re.fullmatch(r"alpha_stable_(\d+(\.\d+)?)", name)):
+        if not LEAST_ALPHA <= float(match[1]) <= 2:
+            raise InputError(f"Alpha-stable noise takes an alpha from {LEAST_ALPHA} to 2, not {match[1]}.")
+        return _alpha_stable(float(match[1]))
+    found = find(NOISES, name, "noise")
+    return found if isinstance(found, Noise) else Noise(functools.partial(_sampled, found), None)
+
+
+def _sampled(sampler: Sampler, key: PRNGKeyArray, intensity: Float[Array, "*shape"]) -> Array:
+    shape = (math.prod(intensity.shape[:-1]), intensity.shape[-1])
+    values = jnp.asarray(sampler(key, shape)) * 1.0
+    if values.shape != shape:
+        raise InputError(f"A noise's sampler was asked for the shape {shape}, and gave {values.shape}.")
+    return values.reshape(intensity.shape)
+
+
+def noise_shares(kind: NoiseKind) -> dict[Any, float]:
+    """Each noise's share of the power in `kind`: a noise, names joined by `+`, or a mapping of noises to weights."""
+    parts = kind.split("+") if isinstance(kind, str) else [kind]
+    weights = dict(kind) if isinstance(kind, Mapping) else dict.fromkeys(parts, 1.0)
     for name in weights:
-        look_up(NOISES, name, "noise")
+        find_noise(name)
     if not weights or not all(0 < weight < math.inf for weight in weights.values()):
         raise InputError(f"A mixture of noises needs weights above zero, not {weights}.")
     return {name: weight / sum(weights.values()) for name, weight in weights.items()}
@@ -90,7 +133,7 @@ def noise_shares(kind: str | Mapping[str, float]) -> dict[str, float]:
 def add_noise(
     key: PRNGKeyArray,
     signal: Inexact[ArrayLike, "*batch time"],
-    kind: str | Mapping[str, float],
+    kind: NoiseKind,
     snr_db: Float[ArrayLike, "*#batch"],
     *,
     signal_power: Float[ArrayLike, "*#batch"] | None = None,
@@ -99,13 +142,15 @@ def add_noise(
     """Add noise whose own power, row by row, gives `snr_db` exactly.
 
     Cauchy noise has no variance, so the power is measured on the draw, and a Poisson draw with no spike stays clean.
-    `cauchy_geometric` is the exception: its scale is fixed by the geometric SNR, `P / (2 * 1.781 * scale**2)`.
+    `cauchy_geometric` and `alpha_stable` are the exceptions: the geometric SNR fixes their scale, which for Cauchy
+    noise is `P / (2 * 1.781 * scale**2)`.
     Complex signals get independent noise in I and Q, with half the power in each.
 
     Args:
         key: The source of randomness.
         signal: Real or complex rows.
-        kind: A name in `NOISES`, or a mixture: `"gaussian+cauchy"`, or `{"gaussian": 3, "cauchy": 1}` by power.
+        kind: A name in `NOISES`, `"alpha_stable_1.2"` for another alpha, your own `sampler(key, shape)`, or a
+            mixture: `"gaussian+cauchy"`, or `{"gaussian": 3, "cauchy": 1}` by power.
         snr_db: One value, or one for each row. It may be traced.
         signal_power: The power that the SNR refers to; by default each row's mean square. Give it for zero-filled rows.
         where: Add noise, and measure its power, on these samples only.
@@ -119,7 +164,7 @@ def add_noise(
 
 @functools.partial(jax.jit, static_argnums=0)
 def _add_by_row(
-    shares: tuple[tuple[str, float], ...], first_row: int, rows: tuple[Array, ...], key: PRNGKeyArray
+    shares: tuple[tuple[Any, float], ...], first_row: int, rows: tuple[Array, ...], key: PRNGKeyArray
 ) -> Inexact[Array, "row time"]:
     def add(key: PRNGKeyArray, signal: Array, snr_db: Array, signal_power: Array | None, where: Array | None) -> Array:
         return with_noise(key, signal[None], dict(shares), snr_db, signal_power=signal_power, where=where)[0]
@@ -130,7 +175,7 @@ def _add_by_row(
 def with_noise(
     key: PRNGKeyArray,
     signal: Inexact[Array, "*batch time"] | np.ndarray,
-    kind: str | Mapping[str, float],
+    kind: NoiseKind,
     snr_db: Float[ArrayLike, "*#batch"],
     *,
     signal_power: Float[ArrayLike, "*#batch"] | None = None,
@@ -141,9 +186,9 @@ def with_noise(
     reference = jnp.mean(power(signal), axis=-1) if signal_power is None else jnp.asarray(signal_power)
     intensity = power(signal) / jnp.where(reference > 0, reference, 1)[..., None]
     shares = noise_shares(kind)
-    parts = [(NOISES[name], share) for name, share in shares.items()]
+    parts = [(find_noise(name), share) for name, share in shares.items()]
     noise = _mixture(key, parts, intensity, jnp.iscomplexobj(signal), where)
-    if len(shares) > 1 and all(NOISES[name].rescaled for name in shares):
+    if len(shares) > 1 and all(part.rescaled for part, _ in parts):
         noise = unit_power(noise, where)  # Finite draws are not quite orthogonal.
     return signal + (jnp.sqrt(reference) * 10 ** (-jnp.asarray(snr_db) / 20))[..., None] * noise
 
@@ -151,7 +196,8 @@ def with_noise(
 def stationary_noise(key: PRNGKeyArray, signal: Inexact[Array, " time"], kind: str) -> Inexact[Array, " time"]:
     """Noise of unit nominal power for a continuous recording of unit-power pulses. Nothing is rescaled by pulse."""
     intensity = jnp.where(signal == 0, 1, power(signal))  # Between pulses, spikes keep their mean rate.
-    parts = [(dataclasses.replace(NOISES[name], rescaled=False), share) for name, share in noise_shares(kind).items()]
+    noises = [(find_noise(name), share) for name, share in noise_shares(kind).items()]
+    parts = [(dataclasses.replace(noise, rescaled=not noise.nominal_power), share) for noise, share in noises]
     parts += [(Noise(_gaussian, 1.0, rescaled=False), share * noise.floor) for noise, share in parts if noise.floor]
     return _mixture(key, parts, intensity, jnp.iscomplexobj(signal))
 
@@ -176,10 +222,12 @@ def _unit_noise(
 ) -> Inexact[Array, "*batch time"]:
     def draw(key: PRNGKeyArray) -> Float[Array, "*batch time"]:
         values = noise.sample(key, intensity)
+        values = values if is_complex else values.real
         values = values if where is None else values * where
-        return unit_power(values, where) if noise.rescaled else values / math.sqrt(noise.nominal_power)
+        return unit_power(values, where) if noise.rescaled else values / math.sqrt(noise.nominal_power or 1)
 
     if not is_complex:
         return draw(key)
-    both = jax.lax.complex(*map(draw, jax.random.split(key)))
+    first, second = map(draw, jax.random.split(key))
+    both = first if jnp.iscomplexobj(first) else jax.lax.complex(first, second)  # A user's sampler may give I and Q.
     return unit_power(both, where) if noise.rescaled else both / math.sqrt(2)

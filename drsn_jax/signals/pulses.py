@@ -18,6 +18,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 from drsn_jax.dsp.oscillators import cos_turns
 from drsn_jax.dsp.power import unit_power
 from drsn_jax.errors import InputError, look_up
+from drsn_jax.plugins.registry import find
 from drsn_jax.signals.codes import BARKER_CODES
 from drsn_jax.signals.family import Bernoulli, Parameters, Uniform, draw_labelled
 
@@ -123,7 +124,8 @@ class RadarPulses:
         duration_s: How long a pulse lasts. Codes and sweeps stretch to fill it.
         length: Samples in a row, zero-filled after the pulse. 0 fits the pulse.
         fold_down_sweeps: Let down-sweeps pass through zero frequency, another reading of the paper.
-        classes: The names in `WAVEFORMS` to use, in the order of their labels.
+        classes: The names in `WAVEFORMS` to use, in the order of their labels. One may instead name a user's
+            function `waveform(key, t)`, which gives a pulse's samples at the times `t`, in seconds.
     """
 
     sample_rate_hz: float = 512e6
@@ -155,6 +157,9 @@ class RadarPulses:
 
     def draw(self, key: PRNGKeyArray, name: str) -> tuple[Float[Array, " time"], Parameters]:
         """One pulse of the class `name`, and its true parameters."""
+        if callable(own := find(WAVEFORMS, name, "pulse class")):
+            pulse = unit_power(jnp.real(own(key, jnp.asarray(self.clock.t_us * 1e-6))) * 1.0)
+            return jnp.pad(pulse, (0, max(self.length - len(pulse), 0))), {}
         law, ranges = self.waveform(name)
         phase_key, *keys = jax.random.split(key, 1 + len(ranges))
         parameters = {field: ranges[field].draw(field_key) for field, field_key in zip(ranges, keys, strict=True)}

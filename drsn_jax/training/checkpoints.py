@@ -72,7 +72,12 @@ def _read(path: Path, like: dict[str, Any]) -> dict[str, Any]:
         # Where version 0.1 let Orbax see a path with brackets, the one process's part was never merged into the top.
         if not (copy / "manifest.ocdbt").exists():
             shutil.copytree(path / "ocdbt.process_0", copy, dirs_exist_ok=True)
-        return _checkpointer().restore(copy, args=ocp.args.StandardRestore(like))
+        try:
+            return _checkpointer().restore(copy, args=ocp.args.StandardRestore(like))
+        except ValueError as error:
+            raise InputError(
+                f"{path} holds the weights of another network; restore its code, or choose another `workdir`."
+            ) from error
 
 
 def _is_intact(path: Path) -> bool:

@@ -221,7 +221,7 @@ def test_sizes_past_a_limit_are_refused_unread(tmp_path, x, y, cause):
 
 
 @pytest.mark.parametrize(
-    ("files", "cause"), [(["train/a/x.npy", "test/a/x.npy"], "splits"), (["a/x.npy", "b/x.ogg"], "x.ogg")]
+    ("files", "cause"), [(["train1/a/x.npy", "test1/a/x.npy"], "splits"), (["a/x.npy", "b/x.ogg"], "x.ogg")]
 )
 def test_folders_that_would_mislead_are_refused(tmp_path, files, cause):
     for name in files:

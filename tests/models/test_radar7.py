@@ -7,6 +7,7 @@ from conftest import drsn_command
 
 import drsn_jax as drsn
 from drsn_jax.evaluation.calibration import calibration_error
+from drsn_jax.models.catalogue import build_network
 from drsn_jax.models.store import SHIPPED
 from drsn_jax.signals.noise import PAPER_NOISES
 
@@ -21,7 +22,7 @@ def model():
 def test_it_is_small_and_is_what_its_config_trains(model):
     assert sum(file.stat().st_size for file in (SHIPPED / "radar7").iterdir()) < 2e6
     config, saved = drsn.load_config("radar7"), json.loads((SHIPPED / "radar7" / "model.json").read_text())
-    assert saved["network"] == json.loads(config.network.to_json()) | {"num_classes": 7}
+    assert model.network == build_network(config.network.to_dict() | {"num_classes": 7})
     assert saved["preparation"] == config.preparation.to_dict()
 
 

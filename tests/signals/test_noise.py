@@ -117,3 +117,24 @@ def test_noisy_pulses_export_with_any_batch_size(key):
 
     exported = jax.export.export(jax.jit(noisy))(jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch"), "int32"))
     assert str(exported.out_avals[0].shape) == "(batch, 512)"
+
+
+@pytest.mark.parametrize(("kind", "alpha"), [("alpha_stable", 1.5), ("alpha_stable_0.7", 0.7), ("alpha_stable_2", 2)])
+def test_alpha_stable_noise_has_its_characteristic_function_and_geometric_power(kind, alpha):
+    noise = noise_of(kind).ravel()
+    geometric_mean = np.exp(np.log(np.abs(noise) + 1e-9).mean())
+    assert 2 * 1.781 * geometric_mean**2 == pytest.approx(1, rel=0.1)
+    t = np.array([0.3, 1, 2])
+    scale = geometric_mean / 1.781 ** (1 / alpha - 1)
+    np.testing.assert_allclose(np.cos(t[:, None] * noise / scale).mean(axis=1), np.exp(-(t**alpha)), atol=0.02)
+
+
+@pytest.mark.parametrize("gain", [1.0, 1j])
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_a_users_sampler_is_scaled_to_the_snr(gain, dtype):
+    signal = gain * TONE
+    noise = noise_of(lambda key, shape: 50 * jax.random.normal(key, shape, dtype), signal, 7)
+    assert noise.dtype.kind == signal.dtype.kind
+    np.testing.assert_allclose(
+        10 * np.log10(np.mean(TONE**2, axis=1) / np.mean(np.abs(noise) ** 2, axis=1)), 7, atol=0.01
+    )

@@ -14,7 +14,7 @@ from drsn_jax.evaluation.scores import Scores
 from drsn_jax.evaluation.sweep import noise_matrix
 from drsn_jax.evaluation.threshold_study import study_thresholds
 from drsn_jax.experiment.reproduce import shrinkage_tables as tables
-from drsn_jax.experiment.reproduce.shrinkage_runs import NETWORK_NAMES, SAMPLE_RATES_MHZ, shrinkage_runs
+from drsn_jax.experiment.reproduce.shrinkage_runs import NETWORK_NAMES, ROW_FORMATS, shrinkage_runs
 from drsn_jax.experiment.runner import train_together
 from drsn_jax.models.classifier import Classifier
 from drsn_jax.report.accuracy_figures import accuracy_by_class, accuracy_curves
@@ -51,8 +51,8 @@ def shrinkage_paper(root: Path, *, seeds: int, quick: bool) -> Iterator[Block]:
     yield _feature_maps({noise: run.classifier for noise, run in first.items()}, count)
     yield _model_comparison(results)
     by_rate = {
-        f"{rate} MHz": Scores.pooled([results.run(noise, rate_mhz=rate).scores for noise in PAPER_NOISES])
-        for rate in SAMPLE_RATES_MHZ
+        name: Scores.pooled([results.run(noise, rate_mhz=rate, length=length).scores for noise in PAPER_NOISES])
+        for name, (rate, length) in ROW_FORMATS.items()
     }
     yield Picture(accuracy_curves({"": by_rate}), "Figure 9: test accuracy by sample rate, over the four noises.")
     yield Picture(soft_threshold_against_relu(), "Figures 2 and 10 to 14: the soft threshold against ReLU.")

@@ -8,7 +8,8 @@ from drsn_jax.config import load_config
 from drsn_jax.signals.noise import PAPER_NOISES
 
 NETWORK_NAMES = {"drsn": "DRSN", "resnet": "ResNet", "resnet_relu": "ResNet, ReLU for threshold", "convnet": "ConvNet"}
-SAMPLE_RATES_MHZ = (460, 512, 1024)
+# Table 9's rates in MHz, each with the length that its rows are zero-filled to. The paper fills a short pulse to 512.
+ROW_FORMATS = {"460 MHz, zero-filled": (460, 512), "460 MHz": (460, 0), "512 MHz": (512, 0), "1024 MHz": (1024, 0)}
 
 # What the paper leaves open, changed one thing at a time: a description and the config's overrides.
 VARIATIONS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -29,16 +30,19 @@ class ShrinkageRun(NamedTuple):
     seed: int = 0
     literal: bool = True
     rate_mhz: int = 512
+    length: int = 0
     variation: str = ""
 
     @property
     def name(self) -> str:
         rate = "" if self.rate_mhz == 512 else f"{self.rate_mhz}mhz"
+        fill = f"filled{self.length}" if self.length else ""
         protocol = "paper" if self.literal else "ours"
-        return "-".join(filter(None, [self.noise, self.unit, protocol, rate, self.variation, f"seed{self.seed}"]))
+        return "-".join(filter(None, [self.noise, self.unit, protocol, rate, fill, self.variation, f"seed{self.seed}"]))
 
     def config(self, quick: bool) -> ConfigDict:
         overrides = {"seed": self.seed, "network.unit": self.unit, "signals.sample_rate_hz": self.rate_mhz * 1e6}
+        overrides |= {"signals.length": self.length}
         overrides |= VARIATIONS[self.variation][1] if self.variation else {}
         return load_config(self.noise + (":paper" if self.literal else ""), overrides | (_QUICK if quick else {}))
 
@@ -49,6 +53,11 @@ def shrinkage_runs(seeds: int, quick: bool) -> list[ShrinkageRun]:
     return [
         *(ShrinkageRun(noise, unit, seed) for unit in NETWORK_NAMES for noise, seed in cells),
         *(ShrinkageRun(noise, seed=seed, literal=False) for noise, seed in cells),
-        *(ShrinkageRun(noise, rate_mhz=rate) for rate in SAMPLE_RATES_MHZ if rate != 512 for noise in PAPER_NOISES),
+        *(
+            ShrinkageRun(noise, rate_mhz=rate, length=length)
+            for rate, length in ROW_FORMATS.values()
+            if rate != 512
+            for noise in PAPER_NOISES
+        ),
         *(ShrinkageRun("gaussian", variation=name) for name in (["folded"] if quick else VARIATIONS)),
     ]

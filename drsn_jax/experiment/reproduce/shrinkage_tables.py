@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.stats
 from jaxtyping import Float
 
-from drsn_jax.experiment.reproduce.shrinkage_runs import NETWORK_NAMES, SAMPLE_RATES_MHZ, VARIATIONS, ShrinkageRun
+from drsn_jax.evaluation.comparison import Method
+from drsn_jax.experiment.reproduce.shrinkage_runs import NETWORK_NAMES, ROW_FORMATS, VARIATIONS, ShrinkageRun
 from drsn_jax.experiment.run_folder import RunFolder
+from drsn_jax.report.comparison_tables import gain_cells
 from drsn_jax.report.tables import Table
 from drsn_jax.signals.noise import PAPER_NOISES
 
@@ -34,6 +35,9 @@ class Results:
     def run(self, noise: str, **which: Any) -> RunFolder:
         return RunFolder(self.root / ShrinkageRun(noise, **which).name)
 
+    def method(self, noise: str, **which: Any) -> Method:
+        return Method({seed: self.run(noise, seed=seed, **which).scores for seed in range(self.seeds)})
+
     def by_seed(self, noise: str, metric: str = "test_accuracy", **which: Any) -> Float[np.ndarray, " seed"]:
         return 100 * np.array([self.run(noise, seed=seed, **which).metrics[metric] for seed in range(self.seeds)])
 
@@ -54,20 +58,10 @@ def threshold_benefit(results: Results) -> Table:
     for noise in PAPER_NOISES:
         published = PUBLISHED_ACCURACY[noise]["drsn"] - PUBLISHED_ACCURACY[noise]["resnet"]
         for unit in ("resnet", "resnet_relu"):
-            gains = results.by_seed(noise) - results.by_seed(noise, unit=unit)
-            rows.append([f"{noise}, {NETWORK_NAMES[unit]}", f"{published:+.2f}", *paired_verdict(gains)])
+            gain = results.method(noise).gain_over(results.method(noise, unit=unit))
+            rows.append([f"{noise}, {NETWORK_NAMES[unit]}", f"{published:+.2f}", *gain_cells(gain)])
     title = "The DRSN's gain in points under the literal protocol, paired by seed, with Student's 95% interval"
     return Table(title, ["noise, rival", "paper", "ours", "interval", "does the DRSN win?"], rows)
-
-
-def paired_verdict(gains: Float[np.ndarray, " seed"]) -> tuple[str, str, str]:
-    """The mean gain, its interval, and what follows."""
-    if len(gains) < 2:
-        return f"{gains.mean():+.2f}", "", "needs more seeds"
-    half = scipy.stats.t.ppf(0.975, len(gains) - 1) * scipy.stats.sem(gains)
-    low, high = gains.mean() - half, gains.mean() + half
-    verdict = "yes" if low > 0 else "no, it loses" if high < 0 else "not shown"
-    return f"{gains.mean():+.2f}", f"{low:+.2f} to {high:+.2f}", verdict
 
 
 def cost_comparison(results: Results) -> Table:
@@ -83,14 +77,12 @@ def cost_comparison(results: Results) -> Table:
 
 def rate_comparison(results: Results) -> Table:
     rows = []
-    for rate in SAMPLE_RATES_MHZ:
-        metrics = [results.run(noise, rate_mhz=rate).metrics for noise in PAPER_NOISES]
+    for name, (rate, length) in ROW_FORMATS.items():
+        metrics = [results.run(noise, rate_mhz=rate, length=length).metrics for noise in PAPER_NOISES]
         accuracy = 100 * np.mean([each["test_accuracy"] for each in metrics])
         seconds = np.mean([each["seconds_per_epoch"] * len(each["history"]["seconds"]) for each in metrics])
         published, published_seconds = PUBLISHED_BY_RATE[rate]
-        rows.append(
-            [f"{rate} MHz", f"{published:.2f}", f"{accuracy:.2f}", f"{published_seconds:.0f}", f"{seconds:.0f}"]
-        )
+        rows.append([name, f"{published:.2f}", f"{accuracy:.2f}", f"{published_seconds:.0f}", f"{seconds:.0f}"])
     header = ["sample rate", "accuracy, paper", "accuracy, ours", "seconds, paper", "seconds, ours"]
     return Table("Table 9: the DRSN by sample rate, as the mean over the four noises; one seed", header, rows)
 

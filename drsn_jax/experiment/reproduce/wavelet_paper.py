@@ -22,7 +22,9 @@ from drsn_jax.wavelets.rules import RULES
 
 PUBLISHED_ACCURACY = 0.972
 HIGH_SNR_DB = 10
-MODELS = {"CNN, denoised": "", "CNN, raw": "raw", "DRSN, raw": "drsn"}  # Variants of the config `wavelet_cnn`.
+PAPERS_MODEL = "CNN, the paper's denoiser"
+# Variants of the config `wavelet_cnn`.
+MODELS = {PAPERS_MODEL: "paper", "CNN, our denoiser": "", "CNN, raw": "raw", "DRSN, raw": "drsn"}
 
 _WAVELETS, _LEVELS, _SNR_DB = ("haar", "db4", "db9", "db16", "sym8", "coif3"), (1, 2, 3, 5, 7), (0, 10, 20)
 _QUICK = {"epochs": 1, "data.train_per_cell": 1, "data.validation_per_cell": 1, "data.test_per_cell": 2}
@@ -57,15 +59,15 @@ def wavelet_paper(root: Path, *, quick: bool) -> Iterator[Block]:
     for name, each in scores.items():
         high = each.at(each.snr_db[each.snr_db >= HIGH_SNR_DB])
         low_end, high_end = wilson_interval(high.correct.sum(), high.counts.sum())
-        published = "" if MODELS[name] else percent(PUBLISHED_ACCURACY)
+        published = percent(PUBLISHED_ACCURACY) if name == PAPERS_MODEL else ""
         rows.append(
             [name, published, percent(high.overall), f"{percent(low_end)}-{percent(high_end)}", percent(each.overall)]
         )
     header = ["model", "paper", f"ours, {HIGH_SNR_DB} dB and above", "95% interval", "ours, all SNRs"]
     yield Table("Test accuracy over the eleven modulations, %", header, rows)
-    yield Picture(accuracy_curves({"": scores}), "A fixed denoiser against none, and against a learned threshold.")
+    yield Picture(accuracy_curves({"": scores}), "Fixed denoisers against none, and against a learned threshold.")
     yield curve_table("The same, %, with 95% intervals", scores)
-    yield Picture(accuracy_by_class({"": scores["CNN, denoised"]}), "The paper's model, by class.")
+    yield Picture(accuracy_by_class({"": scores[PAPERS_MODEL]}), "The paper's model, by class.")
     yield from _by_wavelet(trial, ("db9",) if quick else _WAVELETS, (1, 7) if quick else _LEVELS)
     yield _by_rule(trial, quick)
     example = trial.noisy[0][trial.family.classes.index("qpsk"), 0]

@@ -1,0 +1,1 @@
+"""A user's own networks, units, thresholds, noises and waveforms."""
