@@ -28,8 +28,8 @@ def summary(signals):
 @pytest.mark.parametrize("offset", [0, 3000, 5000])
 def test_two_radars_with_one_interval_on_two_carriers_each_get_it(offset):
     signals = [pulse(10_000 * n + late, carrier) for n in range(12) for late, carrier in ((0, 0.1), (offset, -0.2))]
-    assigned = assign_emitters(signals)
-    assert [signal.emitter for signal in assigned] == [1, 2] * 12
+    assigned, tracker = assign_emitters(signals), tracking.EmitterTracker()
+    assert [signal.emitter for signal in assigned] == [tracker.assign(each).emitter for each in signals] == [1, 2] * 12
     assert {signal.repetition_interval for signal in assigned} == {10_000}
 
 
@@ -64,6 +64,26 @@ def test_jitter_is_recognised_and_missed_pulses_are_allowed_for(jitter, missed, 
     assert (timing.pattern, timing.interval) == ("jittered", pytest.approx(np.diff(times).mean(), rel=0.03))
 
 
+@hypothesis.given(st.floats(0.03, 0.1), st.integers(0, 99))
+def test_jitter_about_a_steady_clock_is_no_stagger(jitter, seed):
+    times = 6500 * (np.arange(160) + jitter * np.random.default_rng(seed).uniform(-1, 1, 160))
+    assert summary(map(pulse, times)) == [(160, "jittered", pytest.approx(6500, rel=0.005))]
+
+
+@pytest.mark.parametrize("levels", [(8000,), (7000, 9000, 8000)])
+def test_a_bandwidth_that_is_measured_in_two_ways_does_not_split_a_radar(levels):
+    starts = np.cumsum(np.resize(levels, 90))
+    signals = [pulse(start, bandwidth_cycles=0.05 if n % 3 == 0 else 0.03) for n, start in enumerate(starts)]
+    assert [(count, interval) for count, _, interval in summary(signals)] == [(90, pytest.approx(8000))]
+
+
+def test_collisions_do_not_hide_a_jittered_radar():
+    rng = np.random.default_rng(0)
+    signals = [pulse(start) for start in np.cumsum(rng.uniform(8500, 11_500, 60))]
+    signals += [pulse(start, duration=int(rng.uniform(430, 600))) for start in rng.uniform(0, 600_000, 12)]
+    assert max(summary(signals))[1:] == ("jittered", pytest.approx(10_000, rel=0.04))
+
+
 @hypothesis.given(st.integers(1, 150), st.integers(0, 99))
 def test_arrivals_at_random_are_one_irregular_emitter(count, seed):
     starts = np.cumsum(500 + np.random.default_rng(seed).exponential(20_000, count))
@@ -80,6 +100,7 @@ _OTHER = (13_700,)
 PAIRS = {
     "one carrier, two widths": (Radar(jitter=0.2), Radar(_OTHER, 0.2, duration=560)),
     "one carrier, two kinds": (Radar(jitter=0.2), Radar((10_500,), 0.2, label="frank")),
+    "one carrier, two sweeps": (Radar(jitter=0.2), Radar((10_500,), 0.2, bandwidth=0.08)),
     "one interval, two levels": (Radar(), Radar(snr_db=27)),
     "fixed twins": (Radar(), Radar(_OTHER)),
     "fixed twins in a ratio of two to three": (Radar(), Radar((15_000,))),

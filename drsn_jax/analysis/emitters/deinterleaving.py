@@ -1,8 +1,8 @@
 """Sorting one channel's signals into emitters.
 
-Measurements propose and timing decides. Signals are clustered by duration, bandwidth and carrier, and each cluster is
-searched for pulse trains. What forms no complete train is searched again with the carrier left out, which finds
-emitters that hop. Strays then fill the trains' empty slots, and the rest are irregular emitters.
+Measurements propose and timing decides. Signals are clustered by duration and carrier, which are measured best, and
+each cluster is searched for pulse trains. What forms no complete train is searched again with the carrier left out,
+which finds emitters that hop. Strays then fill the trains' empty slots, and the rest are irregular emitters.
 """
 
 import itertools
@@ -29,7 +29,15 @@ _SHAPE = (DURATION, BANDWIDTH)
 _MAX_TRAINS = 8  # In one cluster.
 _COMPLETE_FILL = 0.7  # A train with more gaps may be one carrier of an emitter that hops.
 _MINOR_SHARE = 0.2  # A smaller part of a group is taken for errors of measurement.
+_MAJOR_SHARE = 0.75  # A train with this share of a cluster's pulses, or of another train's, explains them.
+_WHOLE_SHARE = 0.9  # One with this share leaves nothing else to look for.
 _SAME_INTERVAL = 0.02
+_HOPPED_SHARE = 0.4  # Of an emitter's pulses that are off its usual carrier. Two carriers give a half.
+_MIN_HOPPING_FILL, _MIN_FILL_GAIN = 0.5, 0.15  # For a train that hops to replace the trains of its single carriers.
+# What a split by measurement or label must explain, against timing alone: less where that is in doubt, and else more.
+_DOUBTFUL_MARGIN, _SURE_MARGIN = 0.85, 1.05
+_PERIODIC_SLOT_BONUS, _JITTERED_SLOT_BONUS = 3.0, 0.3
+_REACH_FRAMES = 4  # How far beyond a train's ends a pulse, or a train on another carrier, may continue it.
 _LEVEL_WEIGHT = 0.25  # Antennas turn and paths fade, so level says less than the other features.
 
 
@@ -57,21 +65,25 @@ class Profile(NamedTuple):
 def hops(signals: Descriptors, members: Indices) -> bool:
     """Whether an emitter changes its carrier."""
     carriers = signals.features[members, CARRIER]
-    return bool(np.mean(np.abs(carriers - np.median(carriers)) > signals.tolerances(members)[CARRIER] / 2) > 0.4)
+    is_off = np.abs(carriers - np.median(carriers)) > signals.tolerances(members)[CARRIER] / 2
+    return bool(is_off.mean() > _HOPPED_SHARE)
 
 
 def slot_bonus(timing: Timing) -> float:
     """How many more tolerances off a signal may be if it arrives when it is due. Jitter leaves wide slots."""
-    return 3.0 if timing.frame else 0.3
+    return _PERIODIC_SLOT_BONUS if timing.frame else _JITTERED_SLOT_BONUS
 
 
 def deinterleave(signals: Descriptors) -> list[Indices]:
     """The signals of each emitter. Every signal is in exactly one group."""
     everything = np.arange(len(signals.starts))
-    clusters = cluster(signals, everything, (*_SHAPE, CARRIER))
+    clusters = cluster(signals, everything, (DURATION, CARRIER))
     trains = [train for group in clusters for train in _trains_in(signals, group)]
+    # A train that hops within one cluster may have more carriers outside it, however complete it looks.
+    settled = [train for train in trains if _is_complete(train) and not hops(signals, train.members)]
     for features, compact in ((_SHAPE, False), ((*_SHAPE, LEVEL), True), ((DURATION,), False)):
-        trains = _with_hopping_trains(signals, trains, features, compact=compact)
+        trains = _with_hopping_trains(signals, trains, settled, features, compact=compact)
+        settled = list(filter(_is_complete, trains))
     trains = list(_join_carriers(signals, trains))
     owners = _owners(len(everything), [train.members for train in trains])
     _adopt_strays(signals, trains, owners, clusters)
@@ -93,21 +105,23 @@ def _owners(count: int, groups: Sequence[Indices]) -> np.ndarray:
 
 
 def _trains_in(signals: Descriptors, group: Indices) -> list[Train]:
-    """The trains in a cluster. Level and label divide it where that explains the timing better."""
+    """The trains in a cluster. Bandwidth, level and label divide it where that explains the timing better."""
     if len(group) < MIN_PULSES:
         return []
     best = _split_by_timing(signals, group)
-    if len(best) == 1 and best[0].timing.pattern != "staggered" and len(best[0].members) > 0.9 * len(group):
+    if len(best) == 1 and best[0].timing.pattern != "staggered" and len(best[0].members) > _WHOLE_SHARE * len(group):
         return best
     # Timing alone takes two radars with one interval for a stagger, and swaps jittered ones where they cross.
     is_doubtful = any(train.timing.pattern != "fixed" for train in best)
     named = group[signals.kinds[group] > 0]
-    for parts in (cluster(signals, group, (LEVEL,)), groups_by(signals.kinds[named], named)):
+    by_measurement = [cluster(signals, group, features) for features in ((*_SHAPE, CARRIER), (LEVEL,))]
+    for parts in (*by_measurement, groups_by(signals.kinds[named], named)):
         if len(parts) > 1:
             trains = [train for part in parts for train in _split_by_timing(signals, part)]
-            margin = 0.85 if is_doubtful and len(trains) == max(len(best), 2) else 1.05
+            is_simple = len(trains) == max(len(best), 2) and not any(train.timing.levels for train in trains)
+            margin = _DOUBTFUL_MARGIN if is_doubtful and is_simple else _SURE_MARGIN
             if _interleave(trains) and _explained(trains) >= margin * _explained(best):
-                best = trains
+                best, is_doubtful = trains, False
     return best
 
 
@@ -121,7 +135,7 @@ def _interleave(trains: Sequence[Train]) -> bool:
         return False
     sizes = [len(train.members) for train in trains]
     owners = np.repeat(np.arange(len(trains)), sizes)[np.argsort(np.concatenate([train.members for train in trains]))]
-    return bool(np.count_nonzero(np.diff(owners)) > 0.5 * (sum(sizes) - max(sizes)))
+    return bool(np.count_nonzero(np.diff(owners)) > (sum(sizes) - max(sizes)) / 2)
 
 
 def _split_by_timing(signals: Descriptors, group: Indices) -> list[Train]:
@@ -131,21 +145,29 @@ def _split_by_timing(signals: Descriptors, group: Indices) -> list[Train]:
     error, rest = signals.timing_error(group), group
     trains: list[Train] = []
     while len(rest) >= MIN_PULSES and len(trains) < _MAX_TRAINS:
-        members, timing = find_periodic_train(signals.starts[rest], error)
-        jitter = fit_jitter(signals.starts[rest], error)
-        if jitter.interval and members.sum() * timing.fill < 0.75 * len(rest) * jitter.fill:
-            members, timing = np.ones(len(rest), bool), jitter
-        if not members.any():
+        is_periodic, timing = find_periodic_train(signals.starts[rest], error)
+        periodic, jittered = Train(rest[is_periodic], timing), _jittered_train(signals, rest, error)
+        train = jittered if _explained([periodic]) < _MAJOR_SHARE * _explained([jittered]) else periodic
+        if not len(train.members):
             break
-        trains.append(Train(rest[members], timing))
-        rest = rest[~members]
-    if (is_first := split_jittered_pair(signals.starts[rest])) is not None:
-        trains += [Train(part, fit_jitter(signals.starts[part], error)) for part in (rest[is_first], rest[~is_first])]
-        rest = rest[:0]
+        trains.append(train)
+        rest = np.setdiff1d(rest, train.members, assume_unique=True)
+    usual = signals.of_usual_duration(rest) if len(rest) else rest
+    if (is_first := split_jittered_pair(signals.starts[usual])) is not None:
+        trains += [Train(part, fit_jitter(signals.starts[part], error)) for part in (usual[is_first], usual[~is_first])]
+        rest = np.setdiff1d(rest, usual, assume_unique=True)
     if len(trains) > 1 and not _interleave(trains):
         main = max(trains, key=lambda train: len(train.members))
         return [Train(np.setdiff1d(group, rest), main.timing)]
     return trains
+
+
+def _jittered_train(signals: Descriptors, group: Indices, error: float) -> Train:
+    """All of `group` or, since strays between its pulses hide a jittered train, those of the usual duration."""
+    if not (timing := fit_jitter(signals.starts[group], error)).interval:
+        group = signals.of_usual_duration(group)
+        timing = fit_jitter(signals.starts[group], error)
+    return Train(group, timing)
 
 
 def _is_complete(train: Train) -> bool:
@@ -153,24 +175,32 @@ def _is_complete(train: Train) -> bool:
 
 
 def _with_hopping_trains(
-    signals: Descriptors, trains: list[Train], features: Sequence[int], *, compact: bool
+    signals: Descriptors, trains: list[Train], settled: list[Train], features: Sequence[int], *, compact: bool
 ) -> list[Train]:
-    """Search what is in no complete train again, clustered by `features` alone. A fuller train replaces its parts."""
+    """Search what is in no `settled` train again, clustered by `features` alone. A fuller train replaces its parts."""
     count = len(signals.starts)
-    loose = np.flatnonzero(_owners(count, [train.members for train in trains if _is_complete(train)]) < 0)
+    loose = np.flatnonzero(_owners(count, [train.members for train in settled]) < 0)
     fills, is_taken = np.zeros(count), np.zeros(count, bool)
     for train in trains:
         fills[train.members] = train.timing.fill
     found = []
     for group in cluster(signals, loose, features, compact=compact):
         for train in _trains_in(signals, group):
-            # Among many unrelated signals a few are evenly spaced by chance.
-            is_sure = len(train.members) >= min(len(group) * 0.75, MIN_JITTERED_PULSES) and train.timing.fill > 0.5
-            if is_sure and train.timing.fill > fills[train.members].mean() + 0.15:
+            is_sure = len(train.members) >= MIN_JITTERED_PULSES or _is_short_hopper(signals, train, group)
+            if is_sure and train.timing.fill > max(_MIN_HOPPING_FILL, fills[train.members].mean() + _MIN_FILL_GAIN):
                 found.append(train)
                 is_taken[train.members] = True
-    kept = [train for train in trains if is_taken[train.members].mean() < 0.5]
+    kept = [train for train in trains if 2 * is_taken[train.members].sum() < len(train.members)]
     return [*found, *(Train(members[~is_taken[members]], timing) for members, timing in kept)]
+
+
+def _is_short_hopper(signals: Descriptors, train: Train, group: Indices) -> bool:
+    """Whether a few evenly spaced pulses are one emitter's.
+
+    Among many unrelated signals they may be so by chance, and on few carriers they may be radars that take turns.
+    """
+    carriers = len(cluster(signals, train.members, (CARRIER,)))
+    return len(train.members) >= _MAJOR_SHARE * len(group) and 2 * carriers > len(train.members)
 
 
 def _join_carriers(signals: Descriptors, trains: list[Train]) -> Iterator[Train]:
@@ -195,7 +225,7 @@ def _joined(signals: Descriptors, parts: list[Train]) -> list[Train]:
         is_one = len(parts) > 2 and timing.pattern == "fixed"
     else:
         switches = np.flatnonzero(np.diff(_owners(len(signals.starts), [part.members for part in parts])[members]))
-        is_one = bool(np.median(np.diff(signals.starts[members])[switches]) < 4 * (timing.interval or 0))
+        is_one = bool(np.median(np.diff(signals.starts[members])[switches]) < _REACH_FRAMES * (timing.interval or 0))
     return [Train(members, timing)] if is_one else parts
 
 
@@ -207,7 +237,7 @@ def _adopt_strays(signals: Descriptors, trains: list[Train], owners: np.ndarray,
     strays = np.flatnonzero(owners < 0)
     times, costs = signals.starts[strays], np.ones(len(strays))
     for number, (members, timing) in enumerate(trains):
-        own, reach = signals.starts[members], 4 * (timing.frame or timing.interval or 0)
+        own, reach = signals.starts[members], _REACH_FRAMES * (timing.frame or timing.interval or 0)
         near = np.arange(*np.searchsorted(times, [own[0] - reach, own[-1] + reach]))
         is_due = fills_a_slot(times[near], own, timing, signals.timing_error(members))
         bonus = np.where(is_due, slot_bonus(timing), np.where(is_minor[strays[near]], 0, -1))

@@ -17,6 +17,12 @@ SURE = 0.9
 # How far one emitter's signals may lie from each other: in log duration, log bandwidth, bandwidths and decibels.
 _TOLERANCES = np.array([0.35, 0.6, 0.5, 8.0])
 _EDGE_SAMPLES = 24  # Added to durations, because a short pulse's edges are no surer than a long one's.
+_SKIRT_CYCLES = 4  # Over the duration, added to bandwidths: noise decides how many of a pulse's sidelobes are counted.
+_WIDE_QUANTILE = 0.9
+_SIGMAS_PER_MAD = 1.48  # A Gaussian's standard deviation over its median absolute deviation.
+_ERROR_SIGMAS = 4
+_ERROR_SHARES = (0.04, 0.25)  # The least and the most timing error, in durations.
+_ROUNDING_SAMPLES = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,15 +53,20 @@ class Descriptors:
     def tolerances(self, group: Indices) -> Float[np.ndarray, " 4"]:
         """For each feature, how far apart two signals of one emitter in `group` may be."""
         # The wide signals decide, or a carrier split that suits the narrow ones would cut through them.
-        widest = np.exp(np.sort(self.features[group, BANDWIDTH])[len(group) * 9 // 10])
+        widest = np.exp(np.sort(self.features[group, BANDWIDTH])[int(_WIDE_QUANTILE * len(group))])
         return _TOLERANCES * [1, 1, widest, 1]
 
     def timing_error(self, group: Indices) -> float:
         """How wrong a gap between two starts may be. A duration has two edges too, so their scatter shows it."""
         durations = self.durations[group]
         usual = np.median(durations)
-        deviation = 1.48 * np.median(np.abs(durations - usual))  # As a standard deviation.
-        return float(np.clip(4 * deviation, 0.04 * usual, 0.25 * usual)) + 2
+        sigma = _SIGMAS_PER_MAD * np.median(np.abs(durations - usual))
+        return float(np.clip(_ERROR_SIGMAS * sigma, *np.multiply(_ERROR_SHARES, usual))) + _ROUNDING_SAMPLES
+
+    def of_usual_duration(self, group: Indices) -> Indices:
+        """Without the signals whose edges are wrong, as those of two pulses that collided are."""
+        durations = self.durations[group]
+        return group[np.abs(durations - np.median(durations)) <= self.timing_error(group)]
 
 
 def arrival(signal: NamedSignal) -> int:
@@ -68,8 +79,8 @@ def arrival(signal: NamedSignal) -> int:
 def features_of(signals: Sequence[NamedSignal]) -> Float[np.ndarray, "signal 4"]:
     rows = [(each.stop - each.start, each.bandwidth_cycles, each.centre_cycles, each.snr_db) for each in signals]
     duration, bandwidth, carrier, level = np.array(rows, float).T
-    # No pulse is narrower than one over its duration, whatever was measured.
-    return np.column_stack([np.log(duration + _EDGE_SAMPLES), np.log(bandwidth + 1 / duration), carrier, level])
+    shape = np.log([duration + _EDGE_SAMPLES, bandwidth + _SKIRT_CYCLES / duration])
+    return np.column_stack([*shape, carrier, level])
 
 
 def _numbered(names: Sequence[str]) -> Int[np.ndarray, " signal"]:

@@ -29,9 +29,16 @@ _MAX_STAGGER_RATIO = 1.95  # Two fixed trains with a common multiple always have
 _MIN_GROWTH = 1.15  # In pulses, for a longer frame to replace a shorter one.
 _MIN_FRAMES_AMONG_OTHERS = 5  # Among other pulses, fewer line up by chance.
 _FOLDED_FRAMES = 16
-_CLOCK_ERROR, _MAX_ERROR = 0.002, 0.05  # The least and the most that a pulse may be off, in frames.
-_MIN_JITTER, _MAX_JITTER = 0.01, 0.2  # Standard deviations over the mean; a uniform +-30% has 0.17.
+_CLOCK_ERROR = 0.002  # Of an interval. Were it of a frame, jitter would pass for a stagger of many levels.
+_MAX_ERROR = 0.05  # The most that a pulse may be off, in frames.
+_MIN_JITTER, _MAX_JITTER = 0.005, 0.2  # Standard deviations over the mean; a uniform +-30% has 0.17.
 _SHORTEST_GAP, _LONGEST_GAP = 0.6, 1.5  # Of a jittered train with no pulse missed, in mean intervals.
+_MAX_SHORT_SHARE, _MIN_JITTERED_FILL = 0.1, 0.5  # Of such a train's gaps: too short, and with no pulse missed.
+_FIRST_GUESS_QUANTILE = 0.4  # Of the gaps. Missed pulses lengthen some, so the median is too long.
+_REFINEMENTS = 3
+_PEAK_SIGMAS = 3
+_BETTER_SHARE, _BETTER_SIGMAS = 0.1, 2.5  # By which a multiple of a frame must recur better to replace it.
+_FULLER = 0.25  # In fill, for a wide stagger to replace a train that holds only some of its pulses.
 
 
 class Timing(NamedTuple):
@@ -62,7 +69,12 @@ IRREGULAR = Timing("irregular")
 def fit_timing(times: Times, error: float) -> Timing:
     """The pattern of one emitter's pulses. A measured gap may be wrong by `error`."""
     members, timing = find_periodic_train(times, error)
-    return timing if members.mean() >= _WHOLE_SHARE else fit_jitter(times, error)
+    if not timing.frame or members.mean() < _WHOLE_SHARE:
+        return fit_jitter(times, error)
+    # These are all one emitter's pulses, so two are enough to show a level whose others were missed.
+    tolerance = _tolerance(timing.frame, _with_clock_error(error, times))
+    recurs = _support(times, times, timing.frame, tolerance, 2 * _SEARCH_FRAMES)[0] > 0
+    return max(timing, _periodic_timing(times[recurs], timing.frame, tolerance), key=lambda each: each.fill)
 
 
 def find_periodic_train(times: Times, error: float) -> tuple[Mask, Timing]:
@@ -71,7 +83,10 @@ def find_periodic_train(times: Times, error: float) -> tuple[Mask, Timing]:
     Some of a stagger's pulses may be evenly spaced, so a longer frame wins if it holds them in a plausible stagger.
     """
     best, timing = np.zeros(len(times), bool), IRREGULAR
-    for frame in _candidate_frames(times, error) if len(times) >= MIN_PULSES else ():
+    if len(times) < MIN_PULSES:
+        return best, timing
+    error = _with_clock_error(error, times)
+    for frame in _candidate_frames(times, error):
         tolerance = _tolerance(frame, error)
         hits, slots = _support(times, times, frame, tolerance, _SEARCH_FRAMES)
         members = hits >= np.maximum(2, _MIN_SUPPORT * slots)
@@ -87,7 +102,8 @@ def find_periodic_train(times: Times, error: float) -> tuple[Mask, Timing]:
         # Only a missed pulse keeps another from recurring, so a full train that seldom recurs is a jittered one.
         if recurrence < _WHOLE_SHARE * found.fill or (members.sum() < by_chance and not is_alone):
             continue
-        if not best.any() or (found.levels and max(found.levels) < _MAX_STAGGER_RATIO * min(found.levels)):
+        is_narrow_stagger = found.levels and max(found.levels) < _MAX_STAGGER_RATIO * min(found.levels)
+        if not best.any() or is_narrow_stagger or found.fill > timing.fill + _FULLER:
             best, timing = members, found
         if _MIN_GROWTH * best.mean() > 1:
             break
@@ -97,18 +113,20 @@ def find_periodic_train(times: Times, error: float) -> tuple[Mask, Timing]:
 def fit_jitter(times: Times, error: float) -> Timing:
     """A train whose gaps scatter about one interval, or a multiple of it where pulses were missed."""
     gaps = np.diff(times)
-    if len(times) < MIN_JITTERED_PULSES or (interval := float(np.quantile(gaps, 0.4, method="lower"))) <= 0:
+    if len(times) < MIN_JITTERED_PULSES:
         return IRREGULAR
-    for _ in range(3):
+    if (interval := float(np.quantile(gaps, _FIRST_GUESS_QUANTILE, method="lower"))) <= 0:
+        return IRREGULAR
+    for _ in range(_REFINEMENTS):
         single = gaps[(gaps > _SHORTEST_GAP * interval) & (gaps < _LONGEST_GAP * interval)]
         interval = float(single.mean())
     too_short, fill = np.mean(gaps <= _SHORTEST_GAP * interval), len(single) / len(gaps)
-    if too_short > 0.1 or fill < 0.5 or single.std() > _MAX_JITTER * interval:
+    if too_short > _MAX_SHORT_SHARE or fill < _MIN_JITTERED_FILL or single.std() > _MAX_JITTER * interval:
         return IRREGULAR
     multiples = np.round(gaps / interval)
     counted = (multiples >= 1) & (multiples <= 2)  # After more misses, the jitter hides how many they were.
     interval = float(gaps[counted].sum() / multiples[counted].sum())
-    is_steady = single.std() < max(_MIN_JITTER * interval, _tolerance(interval, error) / 2)
+    is_steady = single.std() < max(_MIN_JITTER * interval, _tolerance(interval, _with_clock_error(error, times)) / 2)
     return Timing("fixed" if is_steady else "jittered", interval, fill=fill, jitter=float(single.std()) / interval)
 
 
@@ -119,12 +137,17 @@ def fills_a_slot(times: Times, train: Times, timing: Timing, error: float) -> Ma
     distance = np.abs(times - train[_nearest(train, times)])
     is_free = distance > _SHORTEST_GAP * min(timing.levels or [timing.interval])
     if frame := timing.frame:
-        return is_free & (_support(times, train, frame, 2 * _tolerance(frame, error), _SEARCH_FRAMES)[0] > 0)
+        tolerance = 2 * _tolerance(frame, error + _CLOCK_ERROR * timing.interval)
+        return is_free & (_support(times, train, frame, tolerance, _SEARCH_FRAMES)[0] > 0)
     return is_free & (distance < _LONGEST_GAP * timing.interval)
 
 
+def _with_clock_error(error: float, times: Times) -> float:
+    return error + _CLOCK_ERROR * float(np.median(np.diff(times)))
+
+
 def _tolerance(frame: float, error: float) -> float:
-    return min(error + _CLOCK_ERROR * frame, _MAX_ERROR * frame)
+    return min(error, _MAX_ERROR * frame)
 
 
 def _nearest(times: Times, targets: np.ndarray) -> np.ndarray:
@@ -137,12 +160,13 @@ def _candidate_frames(times: Times, error: float) -> Iterator[float]:
     later = anchors[:, None] + np.arange(1, _MAX_LAG + 1)
     lags = np.sort((times[later % len(times)] - times[anchors, None])[later < len(times)])
     lags = lags[lags > 0]
-    widths = np.minimum(error + _CLOCK_ERROR * lags, _MAX_ERROR * lags)
+    widths = np.minimum(error, _MAX_ERROR * lags)
     low, high = np.searchsorted(lags, lags - widths), np.searchsorted(lags, lags + widths, "right")
     counts, reach = high - low, _BACKGROUND_WIDTH * widths
     around = np.searchsorted(lags, lags + reach) - np.searchsorted(lags, lags - reach)
     background = np.maximum(around - counts, 0) / (_BACKGROUND_WIDTH - 1)
-    excess = np.where(counts >= background + 3 * np.sqrt(background) + MIN_PULSES - 1, counts - background, 0)
+    is_peak = counts >= background + _PEAK_SIGMAS * np.sqrt(background) + MIN_PULSES - 1
+    excess = np.where(is_peak, counts - background, 0)
     frames: list[float] = []
     while len(frames) < _MAX_CANDIDATES and excess.any():
         # Of equal peaks the first is taken, so a long fixed train keeps its own interval among its multiples.
@@ -150,7 +174,7 @@ def _candidate_frames(times: Times, error: float) -> Iterator[float]:
         frames.append(float(lags[low[peak] : high[peak]].mean()))
         excess[low[low[peak]] : high[high[peak] - 1]] = 0
     for frame in sorted(frames):
-        for _ in range(2):  # A window that was off the peak's centre moves onto it.
+        for _ in range(_REFINEMENTS):  # A window that was off the peak's centre moves onto it.
             near = lags[np.abs(lags - frame) <= _tolerance(frame, error)]
             frame = float(near.mean()) if len(near) else frame
         yield frame
@@ -178,7 +202,8 @@ def _frame_recurrence(times: Times, frame: float, tolerance: float) -> float:
     for multiple in range(2, 2 * _SEARCH_FRAMES + 1):
         better, trials = _recurrence(times, multiple * frame, tolerance)
         mean = (share + better) / 2
-        if trials >= count / 2 and better - share > 0.1 + 2.5 * np.sqrt(mean * (1 - mean) / trials):
+        sigma = np.sqrt(mean * (1 - mean) / max(trials, 1))
+        if trials >= count / 2 and better - share > _BETTER_SHARE + _BETTER_SIGMAS * sigma:
             return 0
     return share
 

@@ -15,7 +15,7 @@ from drsn_jax.analysis.named_signal import NamedSignal
 
 MAX_TRACKS = 256
 
-_HELD_SIGNALS = 2048  # Shared evenly among the tracks of a channel.
+_HELD_SIGNALS = 2048  # Beyond so many in a channel, each track keeps an even share.
 _MIN_HELD_PER_TRACK = 32
 _REGROUP_GROWTH = 0.25  # The held signals are sorted anew when this share of them is new.
 _MAX_RIVALS = 4
@@ -123,6 +123,8 @@ def _trimmed(tracks: dict[int, _Track]) -> dict[int, _Track]:
         return len(tracks[number].signals) > 1, tracks[number].signals[-1].start
 
     kept = {number: tracks[number] for number in sorted(tracks, key=worth)[-MAX_TRACKS:]}
+    if sum(len(track.signals) for track in kept.values()) <= _HELD_SIGNALS:
+        return kept
     share = max(_HELD_SIGNALS // len(kept), _MIN_HELD_PER_TRACK)
     for track in kept.values():
         track.forgotten += max(len(track.signals) - share, 0)
