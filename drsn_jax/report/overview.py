@@ -18,6 +18,7 @@ _EMITTER_COLOURS = (
 )
 _FRAME_SIZES = (64, 128, 256, 512)
 _FLOOR_QUANTILE, _DYNAMIC_RANGE_DB = 0.4, 70
+_TINY = 1e-37  # Keeps the logarithm of silence finite.
 
 
 def emitter_colour(number: int) -> str:
@@ -34,7 +35,7 @@ class Extent(NamedTuple):
 
 
 class Overview:
-    """A column keeps the peak of its frames, so that a short pulse in a long recording still shows.
+    """A spectrogram of at most `MAX_COLUMNS`. Each keeps the peak of its frames, so that a short pulse still shows.
 
     The length need not be known: whenever the columns run out, each pair of them becomes one.
     """
@@ -50,6 +51,7 @@ class Overview:
         self._frames, self._frames_per_column = 0, 1
 
     def add(self, block: Block) -> None:
+        """Take in the recording's next samples."""
         samples, hop = np.hstack([self._tail, block[:MAX_CHANNELS]]), self._size // 2
         count = max(samples.shape[1] // hop - 1, 0)
         self._tail = samples[:, count * hop :].copy()
@@ -69,7 +71,7 @@ class Overview:
         """Decibels, scaled from 0 at the noise to 1 at the peak, with frequency rising along the bins."""
         peaks = self._peaks[:, : self._columns]
         peaks = np.maximum.reduceat(peaks, np.unique(np.arange(max_columns) * self._columns // max_columns), axis=1)
-        decibels = 20 * np.log10((np.fft.fftshift(peaks, axes=2) if self.recording.is_complex else peaks) + 1e-37)
+        decibels = 20 * np.log10((np.fft.fftshift(peaks, axes=2) if self.recording.is_complex else peaks) + _TINY)
         top = decibels.max(axis=(1, 2), keepdims=True)
         floor = np.maximum(np.quantile(decibels, _FLOOR_QUANTILE, axis=(1, 2), keepdims=True), top - _DYNAMIC_RANGE_DB)
         return np.clip((decibels - floor) / np.maximum(top - floor, 1), 0, 1).transpose(0, 2, 1)

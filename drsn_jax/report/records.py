@@ -11,13 +11,14 @@ from drsn_jax.io.outputs import write_csv
 
 
 def as_record(row: NamedSignal | Emitter) -> dict[str, Any]:
+    """The fields that go into JSON: all but the evidence, which is only for drawing."""
     return {name: value for name, value in vars(row).items() if name != "evidence"}
 
 
 def write_records(
     path: Path, kind: type[NamedSignal] | type[Emitter], rows: Sequence[NamedSignal | Emitter], classes: Sequence[str]
 ) -> None:
-    """A signal's probabilities get a column each. A stagger's levels share one, with spaces between them."""
+    """Write a CSV file. A signal's probabilities get a column each, and a stagger's levels share one."""
     names = [field.name for field in dataclasses.fields(kind) if field.name not in ("probabilities", "evidence")]
     classes = classes if kind is NamedSignal else ()
 

@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from drsn_jax.report.tables import Table
 
 _LOG_LINE_SECONDS = 10.0
+_MAX_COUNTED_STEPS = 10**5  # A bar with more shows a percentage.
+_REFRESHES_PER_SECOND, _SPEED_WINDOW_SECONDS = 2, 600
 _log = logging.getLogger("drsn_jax")
 
 
 def print_table(table: "Table") -> None:
-    """Columns keep their full width, so that no figure is cut short, and users' text is never read as markup."""
+    """Print plain aligned text, so that no figure is cut short and users' text is never read as markup."""
     header, *rows = ([printable(cell) for cell in row] for row in (table.header, *table.rows))
     widths = [max(map(rich.cells.cell_len, column)) for column in zip(header, *rows, strict=True)]
     print(printable(table.title))
@@ -46,6 +48,7 @@ def printable(text: str) -> str:
 
 
 def _aligned(row: Sequence[str], widths: Sequence[int]) -> str:
+    """The first cell to the left, and the others to the right."""
     spaces = [" " * (width - rich.cells.cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
     return "  ".join([row[0] + spaces[0], *map(str.__add__, spaces[1:], row[1:])]).rstrip()
 
@@ -62,13 +65,17 @@ def progress_bar(
     columns = (
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(bar_width=None),
-        rich.progress.MofNCompleteColumn() if total < 10**5 else rich.progress.TaskProgressColumn(),
+        rich.progress.MofNCompleteColumn() if total < _MAX_COUNTED_STEPS else rich.progress.TaskProgressColumn(),
         rich.progress.TextColumn("{task.fields[note]}", markup=False),
         rich.progress.TimeRemainingColumn(elapsed_when_finished=True),
     )
     draws = (console.is_terminal or console.is_jupyter) and not hidden
     with rich.progress.Progress(
-        *columns, console=console, disable=not draws, refresh_per_second=2, speed_estimate_period=600
+        *columns,
+        console=console,
+        disable=not draws,
+        refresh_per_second=_REFRESHES_PER_SECOND,
+        speed_estimate_period=_SPEED_WINDOW_SECONDS,
     ) as bar:
         task = bar.add_task(printable(title), total=total, completed=done, note="")
         logged_at = time.monotonic()

@@ -3,7 +3,6 @@ import json
 import os
 import re
 import shutil
-import types
 
 import numpy as np
 import pytest
@@ -11,9 +10,11 @@ from pulse_lists import Radar, pulse_list
 
 import drsn_jax as drsn
 from drsn_jax.analysis.emitters.emitter import assign_emitters, describe_emitters
+from drsn_jax.analysis.fitting.fit import Evidence
 from drsn_jax.report import overview as overviews
 from drsn_jax.report.explorer.page import explorer_page
 from drsn_jax.report.recording_figure import boxed_spectrogram
+from drsn_jax.report.signal_tables import busiest_first
 
 MARKUP = '</script><img src=x onerror="document.title=1"><!--$x^$'
 LENGTH = 2**21
@@ -50,9 +51,7 @@ def scene(interval):
     ]
     signals, truth = pulse_list(np.random.default_rng(0), radars, LENGTH)
     sweep = np.linspace(-0.01, 0.01, 200)
-    evidence = types.SimpleNamespace(
-        points=1j ** np.arange(64), quantity="frequency", step=2, measured=sweep, fitted=sweep
-    )
+    evidence = Evidence(1j ** np.arange(64), "frequency", 0, 2, sweep, sweep)
     for at in np.flatnonzero(truth == 2):
         signals[at] = dataclasses.replace(signals[at], label=MARKUP, probabilities={MARKUP: 1.0})
     signals = assign_emitters(dataclasses.replace(signal, evidence=evidence) for signal in signals)
@@ -132,7 +131,7 @@ def test_a_page_of_ten_thousand_signals_in_a_browser(browser, tmp_path):
 
     # An emitter's row lists its signals, and a signal's row zooms to it.
     staggered = next(emitter for emitter in emitters if emitter.pattern == "staggered")
-    find("#emitters tbody tr")[emitters.index(staggered)].click()
+    find("#emitters tbody tr")[busiest_first(emitters).index(staggered)].click()
     assert find("#signals h2")[0].text == f"Signals of emitter {staggered.emitter}"
     assert len(find("#emitter-evidence .shapelayer path")) == 2
     find("#signals tbody tr.chosen")[0].click()
