@@ -60,14 +60,15 @@ def detect(
     return [Detection(*(getattr(each, name) for name in names)) for each in with_emitters(unnamed, recording.name)]
 
 
-def with_emitters(signals: Iterable[NamedSignal], source: str) -> list[NamedSignal]:
+def with_emitters(signals: Iterable[NamedSignal], source: str, first_number: int = 1) -> list[NamedSignal]:
     """All the signals of a stream, in order of time, each with its emitter and that emitter's interval."""
     gathered = []
     for signal in signals:
         gathered.append(signal)
         if len(gathered) > MAX_SIGNALS:
             raise InputError(f"{source} has over {MAX_SIGNALS:,} signals; take a part with `length`.")
-    return assign_emitters(sorted(gathered, key=lambda each: (each.start, each.channel, each.centre_cycles)))
+    gathered.sort(key=lambda each: (each.start, each.channel, each.centre_cycles))
+    return assign_emitters(gathered, first_number)
 
 
 def checked(recording: Recording, caller: str) -> Recording:

@@ -1,15 +1,21 @@
 """`drsn classify`: its flags, and the round of its inputs."""
 
 import argparse
+import contextlib
 import logging
-from collections.abc import Iterator, Sequence
+import signal
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from drsn_jax._runtime.startup import start_jax
 from drsn_jax.cli import options as shared
 from drsn_jax.cli.reading import FILE_HELP, add_reading_arguments
 from drsn_jax.errors import InputError
 from drsn_jax.io.outputs import refuse_existing, refuse_input
+
+if TYPE_CHECKING:
+    from drsn_jax.cli.classifying import Classifying
 
 _FOR_ONE_INPUT = ("sigmf", "html", "figure")
 _FOR_RECORDINGS = ("sample_type", "centre", "iq", "channel", "start", "duration", "band", *_FOR_ONE_INPUT)
@@ -47,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from drsn_jax.io.live import is_live, open_live
+    from drsn_jax.io.live import is_live
 
     paths = list(dict.fromkeys(file for path in options.inputs for file in _files_in(path, options.sample_type)))
     has_pipe = any(map(is_live, paths))
@@ -56,16 +62,32 @@ def run(options: argparse.Namespace) -> None:
     outputs += [options.sigmf.with_suffix(".sigmf-data")] if options.sigmf else []
     refuse_input([source for path in paths for source in _sources(path)], *outputs)
     refuse_existing(*outputs, overwrite=options.overwrite)
+    if has_pipe:
+        _classify_pipe(options, paths[0])
+    else:
+        _classify_files(options, paths)
+
+
+def _classify_pipe(options: argparse.Namespace, path: Path) -> None:
+    from drsn_jax.io.live import open_live
+
     # A radio does not wait, so its samples are buffered while JAX loads.
     facts = {"sample_rate_hz": options.sample_rate, "centre_frequency_hz": options.centre}
-    live = open_live(paths[0], sample_type=options.sample_type, **facts) if has_pipe else None
-    start_jax()
-    from drsn_jax.cli.classifying import Classifying
+    live = open_live(path, sample_type=options.sample_type, **facts)
+    with _on_first_interrupt(live.pipe.interrupt):
+        classifying = _start(options, inputs=1)
+        classifying.add_pipe(path, live)
+    classifying.finish()
 
-    classifying, failures = Classifying(options, has_several_inputs=len(paths) > 1), 0
+
+def _classify_files(options: argparse.Namespace, paths: Sequence[Path]) -> None:
+    """A file that cannot be read gets a line, and the others go on."""
+    classifying, failures = _start(options, len(paths)), 0
     for path in paths:
         try:
-            classifying.add_pipe(path, live) if live else classifying.add_file(path)
+            if path.is_dir():
+                raise InputError(f"{path} holds no recordings; for raw files of another suffix, pass `sample_type`.")
+            classifying.add_file(path)
         except (InputError, OSError) as error:
             if len(paths) == 1 or isinstance(error, BrokenPipeError):
                 raise
@@ -77,18 +99,40 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(f"{failures:,} of {len(paths):,} files could not be classified; each has a line above.")
 
 
-def _files_in(path: Path, sample_type: str | None) -> Iterator[Path]:
-    """A folder gives its recordings, at any depth, in order of their names. A sample type makes any file one."""
+def _start(options: argparse.Namespace, inputs: int) -> "Classifying":
+    start_jax()
+    from drsn_jax.cli.classifying import Classifying
+
+    return Classifying(options, has_several_inputs=inputs > 1)
+
+
+@contextlib.contextmanager
+def _on_first_interrupt(action: Callable[[], None]) -> Iterator[None]:
+    """The first Ctrl-C calls `action`, and a second one interrupts as usual."""
+
+    def handle(number: int, frame: object) -> None:
+        signal.signal(signal.SIGINT, usual)
+        action()
+
+    usual = signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+def _files_in(path: Path, sample_type: str | None) -> list[Path]:
+    """A folder's recordings, at any depth, in order of their names; or else the path itself.
+
+    With a sample type, every file is a recording.
+    """
     from drsn_jax.io.formats import holds_samples, is_companion
 
     if not path.is_dir():
-        yield path
-        return
+        return [path]
     visible = (file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts))
     files = sorted(file for file in visible if file.is_file() and not is_companion(file))
-    if not (files := [file for file in files if sample_type or holds_samples(file)]):
-        raise InputError(f"{path} holds no recordings; if they are raw files of another suffix, pass `sample_type`.")
-    yield from files
+    return [file for file in files if sample_type or holds_samples(file)] or [path]
 
 
 def _sources(path: Path) -> Sequence[Path]:

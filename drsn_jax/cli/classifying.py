@@ -9,14 +9,13 @@ import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from signal import SIGINT
-from signal import signal as set_handler
 from typing import TypeVar
 
 from drsn_jax.analysis.classification import classify_stream
 from drsn_jax.analysis.cut_pulses import classify_rows
-from drsn_jax.analysis.emitters.emitter import Emitter, assign_emitters, describe_emitters
+from drsn_jax.analysis.emitters.emitter import Emitter, describe_emitters
 from drsn_jax.analysis.emitters.tracking import EmitterTracker
+from drsn_jax.analysis.measurements import MAX_SIGNALS, with_emitters
 from drsn_jax.analysis.named_signal import NamedSignal
 from drsn_jax.cli.reading import open_recording, select_part
 from drsn_jax.errors import look_up
@@ -27,7 +26,7 @@ from drsn_jax.models.store import DEFAULT_MODEL, load_classifier
 from drsn_jax.report.annotations import write_annotated
 from drsn_jax.report.overview import Overview
 from drsn_jax.report.records import as_record, write_records
-from drsn_jax.report.signal_tables import LIVE_COLUMNS, emitter_table, signal_cells, terminal_tables
+from drsn_jax.report.signal_tables import LIVE_COLUMNS, emitter_summary, signal_cells, terminal_tables
 from drsn_jax.report.terminal import print_table, progress_bar, row_printer
 from drsn_jax.signals.taxonomy import FAMILY_OF, UNKNOWN
 
@@ -42,6 +41,7 @@ class Classifying:
     def __init__(self, options: argparse.Namespace, *, has_several_inputs: bool) -> None:
         self._options, self._has_several_inputs = options, has_several_inputs
         self._by_emitter = options.by == "emitter"
+        self._needs_all = any((options.csv, options.sigmf, options.html, options.figure, options.json))
         self._model = load_classifier(options.model or DEFAULT_MODEL)
         self._classes = self._model.narrowed(options.classes).classes
         families = [FAMILY_OF[name] for name in self._classes if name in FAMILY_OF]
@@ -54,26 +54,36 @@ class Classifying:
         options = self._options
         if options.pulses:
             reading = {"variable": options.variable, "sample_rate_hz": options.sample_rate}
-            pulses = list(_from_file(path, classify_rows(path, self._model, classes=options.classes, **reading)))
-            self._report(path, pulses, [], are_printed=False)
+            pulses = classify_rows(path, self._model, classes=options.classes, fit=options.fit, **reading)
+            self._report(path, list(_from_file(path, pulses)), [])
             return
         whole, part = open_recording(options, path)
         overview = Overview(part) if options.html or options.figure else None
         with progress_bar("Searching", part.length, hidden=options.jsonl) as advance:
             stream = self._search(path, part, overview, lambda samples: advance(samples, ""))
-            signals, emitters = self._gather(stream, is_live=False)
+            if prints_lines := options.jsonl and not self._by_emitter:
+                stream = self._tracked(stream, EmitterTracker(self._numbers_in_lines), prints_lines=True)
+            signals, emitters = self._gather(stream, part, keeps=self._needs_all or not prints_lines)
         if options.sigmf:
             write_annotated(options.sigmf, whole, self._shown(signals))
-        self._report(path, signals, emitters, are_printed=self._prints_lines(is_live=False))
+        self._report(path, signals, emitters, are_printed=prints_lines)
         self._draw(overview, signals, emitters)
 
     def add_pipe(self, path: Path, whole: LiveRecording) -> None:
-        part = select_part(self._options, whole)
-        overview = Overview(part) if self._options.html or self._options.figure else None
+        """Print each signal as it ends, and the emitters when the pipe does."""
+        options, part = self._options, select_part(self._options, whole)
+        overview = Overview(part) if options.html or options.figure else None
         _log.info("Reading %s. Ctrl-C ends it.", whole)
-        with _on_first_interrupt(whole.pipe.end):
-            signals, emitters = self._gather(self._search(path, part, overview, lambda samples: None), is_live=True)
-        self._report(path, signals, emitters, are_printed=self._prints_lines(is_live=True))
+        tracker, prints_lines = EmitterTracker(), not (options.json or self._by_emitter)
+        stream = self._search(path, part, overview, lambda samples: None)
+        if prints_lines or not self._needs_all:
+            stream = self._tracked(stream, tracker, prints_lines=prints_lines)
+        signals, emitters = self._gather(_while_they_fit(stream) if self._needs_all else stream, part, self._needs_all)
+        if prints_lines:
+            with contextlib.redirect_stdout(sys.stderr if options.jsonl else sys.stdout):
+                print()
+                print_table(emitter_summary(self._shown(tracker.emitters())))
+        self._report(path, signals, emitters if self._needs_all else tracker.emitters(), are_printed=prints_lines)
         self._draw(overview, signals, emitters)
 
     def finish(self) -> None:
@@ -83,10 +93,6 @@ class Classifying:
         if self._options.json:
             print(json.dumps([as_record(row) for row in self._rows]))
 
-    def _prints_lines(self, *, is_live: bool) -> bool:
-        """Whether each signal is printed as it ends."""
-        return (self._options.jsonl or is_live) and not (self._options.json or self._by_emitter)
-
     def _shown(self, rows: Iterable[Row]) -> list[Row]:
         sure = (row for row in rows if row.confidence >= self._options.min_confidence)
         return [row for row in sure if not self._labels or self._labels & {row.label, row.family}]
@@ -95,34 +101,39 @@ class Classifying:
         self, path: Path, part: Recording, overview: Overview | None, on_progress: Callable[[int], None]
     ) -> Iterator[NamedSignal]:
         options = self._options
-        for block in part.blocks() if overview else ():
-            overview.add(block)  # type: ignore[union-attr]
-        return _from_file(path, classify_stream(part, self._model, classes=options.classes, on_progress=on_progress))
+        stream = classify_stream(
+            part,
+            self._model,
+            classes=options.classes,
+            fit=options.fit,
+            evidence=bool(options.html),
+            on_progress=on_progress,
+            on_block=overview.add if overview else lambda block: None,
+        )
+        return _from_file(path, stream)
 
-    def _gather(self, stream: Iterable[NamedSignal], *, is_live: bool) -> tuple[list[NamedSignal], list[Emitter]]:
-        """Signals are kept only if an output needs them all, so that an endless stream takes bounded memory."""
-        options, prints = self._options, self._prints_lines(is_live=is_live)
-        keeps = any((options.csv, options.sigmf, options.html, options.figure, options.json, not (prints or is_live)))
-        tracker, print_row, kept = EmitterTracker(self._numbers_in_lines), row_printer(LIVE_COLUMNS), []
-        for signal in stream:
-            if keeps:
-                kept.append(signal)
-            if prints or not keeps:
-                signal = tracker.assign(signal)
-            if prints and self._shown([signal]):
-                _print_json_line(signal) if options.jsonl else print_row(signal_cells(signal))
-        if prints and is_live:
-            with contextlib.redirect_stdout(sys.stderr if options.jsonl else sys.stdout):
-                print()
-                print_table(emitter_table(self._shown(tracker.emitters())))
-        if not keeps:
-            return [], tracker.emitters()
-        signals = assign_emitters(sorted(kept, key=lambda each: (each.start, each.channel)), self._last_number + 1)
+    def _tracked(
+        self, stream: Iterable[NamedSignal], tracker: EmitterTracker, *, prints_lines: bool
+    ) -> Iterator[NamedSignal]:
+        """Each signal with its emitter as far as that is known, and printed at once if `prints_lines`."""
+        print_row = row_printer(LIVE_COLUMNS)
+        for signal in map(tracker.assign, stream):
+            if prints_lines and self._shown([signal]):
+                _print_json_line(signal) if self._options.jsonl else print_row(signal_cells(signal))
+            yield signal
+
+    def _gather(
+        self, stream: Iterable[NamedSignal], part: Recording, keeps: bool
+    ) -> tuple[list[NamedSignal], list[Emitter]]:
+        """Run the stream to its end. Unless it `keeps` the signals, an endless one takes bounded memory."""
+        signals = with_emitters((signal for signal in stream if keeps), part.name, self._last_number + 1)
         emitters = describe_emitters(signals)
         self._last_number += len(emitters)
         return signals, emitters
 
-    def _report(self, path: Path, signals: list[NamedSignal], emitters: list[Emitter], *, are_printed: bool) -> None:
+    def _report(
+        self, path: Path, signals: list[NamedSignal], emitters: list[Emitter], *, are_printed: bool = False
+    ) -> None:
         options, signals, emitters = self._options, self._shown(signals), self._shown(emitters)
         rows = emitters if self._by_emitter else signals
         if options.csv or options.json:
@@ -156,20 +167,12 @@ def _from_file(path: Path, signals: Iterable[NamedSignal]) -> Iterator[NamedSign
     return (dataclasses.replace(signal, file=name) for signal in signals)
 
 
+def _while_they_fit(signals: Iterator[NamedSignal]) -> Iterator[NamedSignal]:
+    """A pipe cannot be read again, so at the limit it is ended and its outputs are written, not refused."""
+    yield from itertools.islice(signals, MAX_SIGNALS)
+    if next(signals, None):
+        _log.warning("Stopped at %s signals, the most that one output holds. --jsonl has no limit.", f"{MAX_SIGNALS:,}")
+
+
 def _print_json_line(row: NamedSignal | Emitter) -> None:
     print(json.dumps(as_record(row)), flush=True)
-
-
-@contextlib.contextmanager
-def _on_first_interrupt(action: Callable[[], None]) -> Iterator[None]:
-    """The first Ctrl-C calls `action`, and a second one interrupts as usual."""
-
-    def handle(number: int, frame: object) -> None:
-        set_handler(SIGINT, usual)
-        action()
-
-    usual = set_handler(SIGINT, handle)
-    try:
-        yield
-    finally:
-        set_handler(SIGINT, usual)

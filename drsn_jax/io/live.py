@@ -22,8 +22,9 @@ BUFFER_BYTES = 2**26  # Fourteen seconds of an RTL-SDR's 2.4 million samples a s
 _ENDLESS = 2**62
 _READ_BYTES, _HEAD_BYTES = 2**20, 4096
 _BLOCK_SECONDS, _BLOCK_SAMPLES = 0.05, 2**16  # A block is no longer than either, because it must be whole to be used.
-_LATE_SECONDS = 2.0
+_LATE_SECONDS, _CAUGHT_UP_SECONDS = 2.0, 0.5
 _POLL_SECONDS = 0.1
+_GRACE_SECONDS = 3.0  # After an interruption, for what is still in the buffer.
 _log = logging.getLogger("drsn_jax")
 
 
@@ -38,6 +39,7 @@ class Pipe:
 
     Attributes:
         received: The bytes read so far.
+        is_interrupted: Whether the user ended it.
     """
 
     def __init__(self, path: Path) -> None:
@@ -51,13 +53,17 @@ class Pipe:
 
             fcntl.fcntl(self._descriptor, fcntl.F_SETPIPE_SZ, _READ_BYTES)
         self.received, self._buffer, self._changed = 0, bytearray(), threading.Condition()
-        self._has_ended, self._began = False, 0.0
+        self.is_interrupted, self._has_ended, self._began = False, False, 0.0
         self._error: OSError | None = None
         threading.Thread(target=self._fill, daemon=True).start()
 
     def end(self) -> None:
-        """Read no more; what has arrived is still handed out. It takes no lock, so a signal handler may call it."""
+        """Read no more; what has arrived is still handed out."""
         self._has_ended = True
+
+    def interrupt(self) -> None:
+        """End it for a user who is waiting. This takes no lock, so a signal handler may call it."""
+        self.is_interrupted = self._has_ended = True
 
     @property
     def is_full(self) -> bool:
@@ -112,6 +118,7 @@ class LiveRecording(Recording):
         size = max(_BLOCK_SAMPLES // self.decimation, 1)
         size = min(size, math.ceil(_BLOCK_SECONDS * self.sample_rate_hz)) if self.sample_rate_hz else size
         watch = _LagWatch(self.pipe, self.file_rate_hz and self.file_rate_hz * self.frame_bytes)
+        deadline = math.inf
         for start in range(0, self.length, size):
             block = self.read(start, start + size)
             received = self.pipe.received // self.frame_bytes
@@ -120,6 +127,10 @@ class LiveRecording(Recording):
                 raise InputError(f"{self.name} ended with no samples to read; check the program that writes to it.")
             if not block.size:
                 break
+            if time.monotonic() > deadline:
+                _log.warning("The last %s samples that came were not analysed.", f"{received - self.in_file(start):,}")
+                break
+            deadline = min(deadline, time.monotonic() + _GRACE_SECONDS) if self.pipe.is_interrupted else deadline
             watch.check(self.in_file(start + size) * self.frame_bytes)
             yield block
         self.pipe.end()
@@ -181,6 +192,6 @@ class _LagWatch:
         if lag > max(_LATE_SECONDS, 2 * self._reported_lag):
             self._reported_lag = lag
             _log.warning("%.1f s behind the input. If this grows, lower the sample rate or pass `fit=False`.", lag)
-        elif self._reported_lag and lag < _LATE_SECONDS / 4:
+        elif self._reported_lag and lag < _CAUGHT_UP_SECONDS:
             self._reported_lag, self._has_reported_full = 0.0, False
             _log.warning("Caught up with the input.")

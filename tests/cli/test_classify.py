@@ -1,10 +1,14 @@
 import csv
 import json
 import os
+import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from conftest import drsn_command
+from named_pipes import piped
 
 import drsn_jax as drsn
 from drsn_jax.report.records import as_record
@@ -13,13 +17,13 @@ RAW = ("--sample-type=cf32", "--sample-rate=1M")
 needs_pipes = pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 
 
-def two_radars(pulses):
-    """A chirp at +200 kHz and a tone at -150 kHz, each every 10,000 samples, taking turns."""
+def two_radars(pulses, lag=5000):
+    """A chirp at +200 kHz and, `lag` samples after it, a tone at -150 kHz, each every 10,000 samples."""
     x = np.random.default_rng(0).normal(0, 0.05, (10_000 * pulses + 4000, 2)) @ [1, 1j]
     time = np.arange(600)
     for start in range(2000, 10_000 * pulses, 10_000):
         x[start : start + 600] += np.exp(2j * np.pi * (0.15 * time + 0.1 / 1200 * time**2))
-        x[start + 5000 : start + 5600] += np.exp(-2j * np.pi * 0.15 * time)
+        x[start + lag : start + lag + 600] += np.exp(-2j * np.pi * 0.15 * time)
     return x.astype(np.complex64)
 
 
@@ -54,6 +58,50 @@ def test_two_radars_each_get_their_own_interval(capture, tmp_path):
     assert emitters[0]["centre_frequency_hz"] == pytest.approx(200e3, abs=5e3)
     rows = list(csv.DictReader((tmp_path / "emitters.csv").read_text().splitlines()))
     assert [float(row["repetition_interval"]) for row in rows] == [each["repetition_interval"] for each in emitters]
+
+
+@pytest.mark.parametrize("lag", [0, 300, 5000])
+def test_detect_gives_each_of_two_radars_its_interval_even_when_they_are_on_at_once(lag):
+    found = drsn.detect(drsn.Recording.of(two_radars(8, lag)))
+    assert sorted(round(each.centre_cycles, 2) for each in found) == [-0.15] * 8 + [0.2] * 8
+    np.testing.assert_allclose([each.repetition_interval for each in found], 10_000, rtol=1e-3)
+
+
+def test_no_fit_leaves_the_parameters_out(capture):
+    flags = (*RAW, "--duration=20ms", "--label=lfm", "--json")
+    assert [each["chirp_rate_cycles"] for each in classified(capture, *flags, "--no-fit")] == [None] * 2
+    np.testing.assert_allclose(
+        [each["chirp_rate_cycles"] for each in classified(capture, *flags)], 0.1 / 600, rtol=0.02
+    )
+
+
+@needs_pipes
+def test_a_pipe_gives_a_files_answers(capture, tmp_path):
+    def through_pipe(name, *flags):
+        return classified(piped(tmp_path / name, capture.read_bytes()), *RAW, *flags)
+
+    whole, lines = classified(capture, *RAW, "--json"), through_pipe("a", "--jsonl", "--html", tmp_path / "a.html")
+    learnt = ["file", "repetition_interval", "repetition_interval_s"]  # A line knows only the signals before it.
+    assert without(learnt, lines) == without(learnt, whole)
+    assert lines[-1]["repetition_interval"] == pytest.approx(10_000, rel=1e-3)
+    assert (tmp_path / "a.html").read_text("utf-8").count('"quantity":') == len(whole)
+    flags = ("--by=emitter", "--jsonl")
+    assert without(["file"], through_pipe("b", *flags)) == without(["file"], classified(capture, *RAW, *flags))
+
+
+@pytest.mark.slow
+@needs_pipes
+def test_lines_come_while_the_writer_stays_and_ctrl_c_prints_the_summary():
+    command = [sys.executable, "-m", "drsn_jax", "classify", "-", *RAW, "--jsonl"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as process:
+        process.stdin.write(two_radars(40).tobytes())
+        process.stdin.flush()
+        assert json.loads(process.stdout.readline())["start"] == pytest.approx(2000, abs=20)
+        process.send_signal(signal.SIGINT)
+        process.stdout.read()
+        assert b"2 emitters" in process.stderr.read()
+    assert process.returncode == 0
 
 
 def test_the_table_of_many_signals_opens_with_their_emitters(capture):
@@ -102,6 +150,9 @@ def test_a_folder_goes_on_after_a_bad_file(tmp_path):
     assert drsn_command("classify", tmp_path / "day", "--csv", tmp_path / "day/a.cf32", "--overwrite").refused("input")
     (tmp_path / "empty").mkdir()
     assert drsn_command("classify", tmp_path / "empty").refused("no recordings")
+    outcome = drsn_command("classify", tmp_path / "empty", tmp_path / "day/a.cf32", "--json")
+    assert outcome.refused("1 of 2 files")
+    assert len(json.loads(outcome.out)) == 8
 
 
 def test_escape_codes_in_names_never_reach_the_terminal(tmp_path):

@@ -63,6 +63,17 @@ def test_ending_hands_out_what_has_come_though_the_writer_stays(tmp_path):
     os.close(writer)
 
 
+def test_an_interruption_does_not_wait_for_a_long_backlog_and_says_what_it_left(opened, monkeypatch, caplog):
+    monkeypatch.setattr(live, "_GRACE_SECONDS", -1)
+    monkeypatch.setattr(logging.getLogger("drsn_jax"), "propagate", True)
+    recording = opened(BYTES)
+    while recording.pipe.received < len(BYTES):
+        time.sleep(0.01)
+    recording.pipe.interrupt()
+    assert sum(block.shape[1] for block in recording.blocks()) == 50_000
+    assert "150,001 samples" in caplog.text
+
+
 def test_bad_pipes_are_refused(opened):
     with pytest.raises(drsn.InputError, match="sample_type"):
         live.open_live(live.STANDARD_INPUT)
