@@ -1,17 +1,25 @@
 """What a receiver makes by itself: tones of its own, a DC offset that moves, spikes, and swells of its gain."""
 
+import dataclasses
+import math
+import sys
 from collections.abc import Sequence
 
 from drsn_jax.detection.box import Box
-from drsn_jax.detection.conditioning import Samples, block_means, power
+from drsn_jax.detection.conditioning import Samples, block_means, power, quantile
 from drsn_jax.detection.noise_floor import MOST_GAIN_STEP, NoiseFloor, is_noise_like
 from drsn_jax.detection.settings import DetectorSettings
-from drsn_jax.detection.spectrogram import FRAME_SIZES
+from drsn_jax.detection.spectrogram import FRAME_SIZES, Spectrogram, resolving_band
 
 LONG_SWELL = 2**13  # Samples. Noise over the whole band that lasts longer is a change of gain.
 
 _TONE_WIDTH, _DRIFTING_TONE_WIDTH = 5 / FRAME_SIZES[-1], 24 / FRAME_SIZES[-1]
 _FADING_TONE = 8.0
+_FAINT_SNR = 2.0  # Against the whole band's noise. What is fainter does not show in the envelope.
+_STEADY_PARTS, _STEADY_SHARE = 64, 0.2
+_BIRDIE_WIDTH = 0.008  # Cycles per sample.
+_BLIP_ENERGY = 150.0  # Over the noise's power. A tone that shows only for a moment seems wider.
+_STEADY_RANGE, _TONE_RANGE = 1e3, 3e4  # How many times stronger the strongest signal is, at least.
 _LONG_TONE = 2**14  # Samples.
 _LONGEST_SPIKE, _STRONGEST_SPIKE = 100, 30.0  # Samples, and power over the noise.
 _LEAST_WIDE_SNR = 0.3  # Interference and a wandering gain lift the whole band this far.
@@ -28,6 +36,28 @@ def is_artefact(box: Box, floor: NoiseFloor, length: int, settings: DetectorSett
     is_long = open_ends == 2 or box.duration > _LONG_TONE
     is_spike = box.duration < _LONGEST_SPIKE and snr < _STRONGEST_SPIKE and share_of_band(box, floor.is_complex) > 0.5
     return is_spike or (is_tone and is_long and snr < weakest)
+
+
+def with_steadiness(box: Box, spectrograms: list[Spectrogram], floor: NoiseFloor) -> Box:
+    """Mark a faint box whose band is about as full all through the segment."""
+    if box.power > _FAINT_SNR * floor.power:
+        return box
+    level = resolving_band(spectrograms, box.width / 2).power(box.during(0, sys.maxsize))
+    means = block_means(level, max(len(level) // _STEADY_PARTS, 1))
+    return dataclasses.replace(box, is_steady=quantile(means, 0.1) > _STEADY_SHARE * box.power)
+
+
+def is_birdie(box: Box, strongest: float, noise_power: float) -> bool:
+    """True for a faint tone or hum in a receiver that hears far stronger signals. Every receiver makes a few."""
+    if box.power > _FAINT_SNR * noise_power:
+        return False
+    is_tone = box.width < _BIRDIE_WIDTH or box.low < 0 < box.high or box.energy < _BLIP_ENERGY * noise_power
+    return strongest > box.power * (_STEADY_RANGE if box.is_steady else _TONE_RANGE if is_tone else math.inf)
+
+
+def clipping_distortion_db(clipped_share: float) -> float:
+    """How far below a carrier its strongest clipping product lies, at least: 9.5 dB for a square wave."""
+    return 5 - 25 * math.log10(clipped_share + 1e-9)
 
 
 def is_offset_change(pulse: Box, x: Samples, floor: NoiseFloor, boxes: Sequence[Box]) -> bool:

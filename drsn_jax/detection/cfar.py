@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 import scipy.special
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from drsn_jax.detection.box import Box
 from drsn_jax.detection.spectrogram import Spectrogram
 
 LEAST_EXCESS = 0.25  # A real receiver's floor wanders, so a smaller rise never counts.
+FAINT_ENERGY = 120.0  # Over the noise's density. What has less barely passes, and may be a part of something.
 
 # Tiles overlap by half. These are their lengths in frames, for each frame size, and their widths are powers of two.
 _TILE_FRAMES = {32: (4, 8, 16, 32, 128), 128: (4, 8, 32, 128), 512: (4, 16, 64), 2048: (2, 8, 32, 128)}
@@ -19,70 +20,53 @@ _MOST_CELLS = 4096  # A larger tile could only find a rise below `LEAST_EXCESS`.
 # The correlation of the powers of neighbouring cells under a Hann window, across frequency and in time.
 _BIN_CORRELATION, _FRAME_CORRELATION = 0.47, 0.03
 
-_START, _STOP, _LOW, _HIGH, _MEAN, _LEAST_MEAN = range(6)
-Tiles = Float[np.ndarray, "6 tile"]
+_SIZE, _FIRST_FRAME, _FRAMES, _FIRST_BIN, _BINS, _MEAN, _LEAST_MEAN = range(7)
+Tiles = Float[np.ndarray, "7 tile"]
 
 
 class Hits:
     """The tiles that passed the test, handed out from the densest down."""
 
     def __init__(self, spectrograms: list[Spectrogram], false_alarm_rate: float, floor_samples: int) -> None:
-        self._pending = [
-            (spectrogram, np.hstack(tiles))
-            for spectrogram in spectrograms
-            if (tiles := list(_hit_tiles(spectrogram, false_alarm_rate, floor_samples)))
-        ]
+        self._spectrograms = {each.size: each for each in spectrograms}
+        found = [tiles for each in spectrograms for tiles in _hit_tiles(each, false_alarm_rate, floor_samples)]
+        self._tiles = tiles = np.hstack([np.empty((7, 0)), *found])
+        self._mean = tiles[_MEAN]
+        self._start = (tiles[_FIRST_FRAME] + 0.5) * tiles[_SIZE] / 2
+        self._stop = self._start + tiles[_FRAMES] * tiles[_SIZE] / 2
+        self._width = tiles[_BINS] / tiles[_SIZE]
+        lowest = -0.5 * any(each.is_complex for each in spectrograms)
+        self._centre = lowest + (tiles[_FIRST_BIN] - 0.5) / tiles[_SIZE] + self._width / 2
 
-    def pop(self) -> tuple[Spectrogram, Box] | None:
-        """The densest tile that still passes, now that other signals have been erased from the spectrograms."""
-        while self._pending:
-            spectrogram, tiles = max(self._pending, key=lambda each: each[1][_MEAN].max())
-            best = int(tiles[_MEAN].argmax())
-            start, stop, low, high, _, least_mean = tiles[:, best].tolist()
-            box = Box(int(start), int(stop), low, high)
-            if spectrogram.envelope(box).mean() > least_mean:
-                return spectrogram, box
-            self.discard(box)
-        return None
+    def __iter__(self) -> Iterator[tuple[Spectrogram, Box]]:
+        """Each tile is weighed again when its turn comes, since others' skirts may have been erased from it."""
+        while self._mean.size and self._mean[best := self._mean.argmax()] > 0:
+            size, frame, frames, first_bin, bins = map(int, self._tiles[:_MEAN, best].tolist())
+            spectrogram, before = self._spectrograms[size], self._mean[best]
+            mean = spectrogram.cells[frame : frame + frames, first_bin : first_bin + bins].sum() / (frames * bins)
+            passes, is_as_dense = mean > self._tiles[_LEAST_MEAN, best], mean > before / 2
+            self._mean[best] = mean if passes and not is_as_dense else 0
+            if passes and is_as_dense:
+                centre, half = float(self._centre[best]), float(self._width[best]) / 2
+                yield spectrogram, Box(int(self._start[best]), int(self._stop[best]), centre - half, centre + half)
 
     def discard(self, box: Box) -> None:
         """Forget the tiles that touch `box`."""
-        kept = []
-        for spectrogram, tiles in self._pending:
-            apart = (tiles[_LOW] + tiles[_HIGH]) / 2 - box.centre
-            beside = 2 * np.abs(apart - np.round(apart)) >= box.width + tiles[_HIGH] - tiles[_LOW]
-            clear = beside | (tiles[_STOP] <= box.start) | (tiles[_START] >= box.stop)
-            if clear.any():
-                kept.append((spectrogram, tiles if clear.all() else tiles[:, clear]))
-        self._pending = kept
-
-    def weigh_again(self, start: int, stop: int) -> None:
-        """After cells in a span were turned down, estimate the means of its smallest tiles anew, all at once."""
-        for spectrogram, tiles in self._pending:
-            frames, bins = (tiles[_STOP] - tiles[_START]) / spectrogram.hop, (tiles[_HIGH] - tiles[_LOW])
-            shape = _TILE_FRAMES[spectrogram.size][0], _LEAST_BINS
-            is_smallest = frames * bins * spectrogram.size < 1.5 * shape[0] * shape[1]
-            inside = np.flatnonzero(is_smallest & (tiles[_START] < stop) & (tiles[_STOP] > start))
-            first = (tiles[_START, inside] / spectrogram.hop).astype(int)
-            lowest = ((tiles[_LOW, inside] - spectrogram.frequencies[0]) * spectrogram.size + 1).astype(int)
-            cells = (spectrogram.cells[first + k, lowest + j] for k, j in np.ndindex(shape))
-            tiles[_MEAN, inside] = sum(cells) / (shape[0] * shape[1])
-        passing = ((each, tiles[:, tiles[_MEAN] > tiles[_LEAST_MEAN]]) for each, tiles in self._pending)
-        self._pending = [(each, tiles) for each, tiles in passing if tiles.size]
+        near = np.flatnonzero((self._stop > box.start) & (self._start < box.stop))
+        apart = self._centre[near] - box.centre
+        self._mean[near[2 * np.abs(apart - np.rint(apart)) < box.width + self._width[near]]] = 0
 
 
 def _hit_tiles(spectrogram: Spectrogram, false_alarm_rate: float, floor_samples: int) -> Iterator[Tiles]:
     """From small tiles to large. A tile that passes counts as noise in larger ones, so a strong signal hits once."""
-    size, hop = spectrogram.size, spectrogram.hop
-    halves, half = spectrogram.cells, 1
+    size = spectrogram.size
+    halves, half = spectrogram.cells.T, 1  # With time last, every sum runs along whole rows.
     for frames in _TILE_FRAMES[size]:
         merged, count = frames // 2 // half, len(spectrogram.cells) // (frames // 2)
         if count < 2:
             return
-        if half == 1 and frames == _TILE_FRAMES[size][0]:  # With time last, every sum runs along whole rows.
-            halves = sum(halves[k : count * merged : merged] for k in range(merged)).T.copy()  # type: ignore[union-attr]
-        else:
-            halves = sum(halves[:, k : count * merged : merged] for k in range(merged))  # type: ignore[assignment]
+        parts = [halves[:, k : count * merged : merged] for k in range(merged)]
+        halves = np.array(functools.reduce(np.add, parts), order="C", copy=None if merged > 1 else True)
         half, bins = frames // 2, _LEAST_BINS
         sums = halves[:, :-1] + halves[:, 1:]
         while len(sums) > 1 and frames * bins <= _MOST_CELLS:
@@ -90,15 +74,28 @@ def _hit_tiles(spectrogram: Spectrogram, false_alarm_rate: float, floor_samples:
             threshold = _threshold(size, frames, bins, false_alarm_rate, max(floor_samples.bit_length() - 1, 0))
             if tiles.max() > threshold:
                 rows, columns = np.divmod(np.flatnonzero(tiles > threshold), tiles.shape[1])
-                start, low = (columns * half + 0.5) * hop, spectrogram.frequencies[0] + (rows * bins // 2 - 0.5) / size
-                means, least = tiles[rows, columns] / (frames * bins), np.full(len(rows), threshold / (frames * bins))
-                yield np.array([start, start + frames * hop, low, low + bins / size, means, least], np.float32)
+                row, column = _local_peaks(tiles, rows, columns)
+                fields = size, column * half, frames, row * bins // 2, bins, tiles[row, column], threshold
+                yield np.array(np.broadcast_arrays(*fields), float) / np.array([1] * 5 + [frames * bins] * 2)[:, None]
                 for shift in (0, 1):
                     sums[rows + shift, columns] = frames * bins / 2
-                for row, column in np.ndindex(bins, 2) if bins == _LEAST_BINS else ():
-                    halves[rows + row, columns + column] = half
+                for shift, later in np.ndindex(bins, 2) if bins == _LEAST_BINS else ():
+                    halves[rows + shift, columns + later] = half
                 tiles = sums[:-1] + sums[1:]
             sums, bins = tiles[::2], 2 * bins
+
+
+def _local_peaks(
+    tiles: Float[np.ndarray, "row column"], rows: Int[np.ndarray, " hit"], columns: Int[np.ndarray, " hit"]
+) -> tuple[Int[np.ndarray, " peak"], Int[np.ndarray, " peak"]]:
+    """The hits that no neighbour in frequency or time exceeds. The others would grow into the same boxes."""
+    height, width = tiles.shape
+    own = tiles[rows, columns]
+    peaks = (own >= tiles[np.maximum(rows - 1, 0), columns]) & (own >= tiles[np.minimum(rows + 1, height - 1), columns])
+    rows, columns, own = rows[peaks], columns[peaks], own[peaks]
+    before, after = np.maximum(columns - 1, 0), np.minimum(columns + 1, width - 1)
+    peaks = (own >= tiles[rows, before]) & (own >= tiles[rows, after])
+    return rows[peaks], columns[peaks]
 
 
 @functools.cache

@@ -48,7 +48,7 @@ def clear_channel(box: Box, width: float, neighbours: Iterable[Box], is_complex:
             # The stronger of the two has the wider skirts, so it gets more of the gap.
             wall = box.width / 2 + max(gap, 0) * (0.6 if other.power < box.power else 0.4)
             below, above = (below, min(above, wall)) if offset > 0 else (min(below, wall), above)
-        elif other.width < _NOTCH_SHARE * box.width and other.duration > box.duration:
+        elif other.width < _NOTCH_SHARE * box.width and other.duration > box.duration and other.power > box.power / 30:
             notches.append((box.centre + offset - other.width, box.centre + offset + other.width))
     low, high = box.centre - below, box.centre + above
     return Channel(*((low, high) if is_complex else (max(low, 0), min(high, 0.5))), tuple(notches))

@@ -14,7 +14,7 @@ _IMPULSIVE_SHARE = 0.002
 _SHORT_BLOCK, _BLOCK, _LONG_BLOCK = 8, 64, 2048  # Samples. A pulse of 16 fills at least one short block.
 _CLEAR_RISE_SIGMAS = 4.5
 _SHORT_RISE = 3.7  # In nats, or 16 dB. Bursts of interference a few samples long are mostly weaker.
-_OFFSET_BLOCK = 256
+_OFFSET_BLOCK, _OFFSET_BLOCKS = 256, 200
 _COARSEST_STEPS = 256  # A converter whose peak is more steps than this leaves no rounding that matters.
 
 
@@ -22,12 +22,14 @@ class Conditioned(NamedTuple):
     """`samples` times `scale` is in the file's units.
 
     Attributes:
+        rails: The lowest and the highest value, in the file's units.
         rounding_power: Of a coarse converter. Noise of less than a step comes as lone ticks, which this level hides.
         is_impulsive: Whether the noise had so many spikes that signals were limited too.
     """
 
     samples: Samples
     scale: float
+    rails: tuple[float, float]
     rounding_power: float
     is_impulsive: bool
 
@@ -49,21 +51,31 @@ def quantile(values: Float[np.ndarray, " value"], share: float) -> float:
 
 def condition(raw: Samples) -> Conditioned:
     values = np.ascontiguousarray(raw).view(np.float32)
-    peak = max(float(values.max()), -float(values.min())) or 1.0
+    rails = float(values.min()), float(values.max())
+    peak = max(rails[1], -rails[0]) or 1.0
     x = (values / np.float32(peak)).view(raw.dtype)  # Squares then neither overflow nor vanish.
     rounding_power = _rounding_power(x)
     x -= dc_offset(x)
-    return Conditioned(x, peak, rounding_power, _limit_spikes(x, rounding_power))
+    return Conditioned(x, peak, rails, rounding_power, _limit_spikes(x, rounding_power))
 
 
 def dc_offset(x: Samples) -> complex:
-    """The median of the means of blocks, which neither spikes nor bursts move far."""
+    """The median of the means of quiet blocks, which neither spikes nor bursts move far."""
     size = min(len(x), _OFFSET_BLOCK)
-    means = block_means(x, size)
+    blocks = x[: len(x) - len(x) % size].reshape(-1, size)[:: len(x) // (size * _OFFSET_BLOCKS) + 1]
+    means = block_means(blocks.ravel(), size)
+    spreads = np.sqrt(block_means(power(blocks - means[:, None]).ravel(), size))
+    spread = quantile(spreads, 0.3)
+    means = means[spreads <= 2 * spread]  # A signal that clips takes the offset away.
     usual, smallest = _median(means), _median(means[np.argsort(np.abs(means))[: len(means) // 10 + 1]])
     # Pulses at zero frequency may fill most of the time. The level between them is then the one nearer to zero.
-    some_blocks = x[: len(means) * size].reshape(-1, size)[:: len(means) // 16 + 1]
-    return smallest if abs(usual - smallest) > 2 * quantile(some_blocks.std(axis=1), 0.5) else usual
+    return smallest if abs(usual - smallest) > 2 * spread else usual
+
+
+def clipped_share(raw: Samples, rails: tuple[float, float]) -> float:
+    """Of the values of I and Q, those that lie on the converter's lowest or highest level."""
+    values = np.ascontiguousarray(raw[:: len(raw) // 1024 | 1]).view(np.float32)
+    return np.count_nonzero((values <= rails[0]) | (values >= rails[1])) / max(len(values), 64)
 
 
 def _median(values: Samples) -> complex:

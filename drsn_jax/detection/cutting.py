@@ -16,6 +16,7 @@ OCCUPIED_SHARE = 0.95
 MARGIN_SHARE = 0.06  # Of a signal's length, on each side. A detector's edges are never exact.
 MOST_CUT_SAMPLES = 2**18
 
+_CENTRED_SHARE = 0.8  # The centre is that of a narrower band, which uneven skirts move less.
 _LEAST_MARGIN = 16
 _CHANNEL_WIDTHS = 4.0  # A cut holds this many times the signal's band, where its neighbours leave room.
 _MEASURED_WIDTHS = 2.5
@@ -40,12 +41,15 @@ class Energy(NamedTuple):
 
     @property
     def band(self) -> tuple[float, float]:
-        """The centre and the width that hold `OCCUPIED_SHARE` of it."""
-        shares = self.cumulative[-1] * (0.5 + np.array([-0.5, 0.5]) * OCCUPIED_SHARE)
+        """The centre, and the width that holds `OCCUPIED_SHARE` of it."""
+        shares = self.cumulative[-1] * np.array([OCCUPIED_SHARE, _CENTRED_SHARE]) / 2
         # Noise makes the sum fall here and there. The innermost crossings are the ones that it moves least.
-        low = np.interp(shares[0], np.minimum.accumulate(self.cumulative[::-1])[::-1], self.frequencies)
-        high = np.interp(shares[1], np.maximum.accumulate(self.cumulative), self.frequencies)
-        return float(wrapped((low + high) / 2)), float(max(high - low, self.frequencies[1] - self.frequencies[0]))
+        low = np.interp(
+            self.cumulative[-1] / 2 - shares, np.minimum.accumulate(self.cumulative[::-1])[::-1], self.frequencies
+        )
+        high = np.interp(self.cumulative[-1] / 2 + shares, np.maximum.accumulate(self.cumulative), self.frequencies)
+        width = max(high[0] - low[0], self.frequencies[1] - self.frequencies[0])
+        return float(wrapped((low[1] + high[1]) / 2)), float(width)
 
     @property
     def snr_db(self) -> float:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from drsn_jax.detection.box import Box
 from drsn_jax.detection.channeliser import channelise, clear_channel, decimation_for, faded
@@ -17,6 +17,8 @@ _OFF_SHARE = 1 / 30  # Of a strong signal's power, below which it may be off.
 _STEADY_SPREAD = 0.2  # An amplitude that varies more may hide a much weaker stretch, and must fall ten times lower.
 _SWITCH_NATS = 14.0  # The evidence that a pause, or a pulse inside a pause, needs.
 _PLAIN_COHERENCE = 0.75
+_DIP_SHARE, _DIP_CYCLES = 0.1, 30  # A modulated signal that is off for less of its time, and so briefly, only fades.
+_SCRAP_POWER, _SCRAP_ENERGY = 0.15, 0.02  # Shares of those of the box's largest pulse.
 _PULSE_NATS = 10.0
 _STRONG_SNR = 8.0  # From here on, an edge is put where the amplitude passes half of its height.
 
@@ -25,7 +27,9 @@ Spans = Int[np.ndarray, "pulse 2"]
 
 def find_pulses(x: Samples, box: Box, neighbours: Sequence[Box], noise_density: float, shortest: int) -> list[Box]:
     """The stretches of `box` in which its signal is on, each with its own power."""
-    wanted = min(box.power / (noise_density * _CHANNEL_SNR), _WIDEST_CHANNEL * box.width)
+    wanted = min(
+        box.power / (noise_density * _CHANNEL_SNR), max(_WIDEST_CHANNEL * box.width, box.width + 2 * box.skirt)
+    )
     channel = clear_channel(box, wanted, neighbours, np.iscomplexobj(x))
     noise = noise_density * channel.width
     # A weak signal may well go on past its box.
@@ -44,10 +48,23 @@ def find_pulses(x: Samples, box: Box, neighbours: Sequence[Box], noise_density: 
     nats = max(min(math.log1p(snr), -math.log(_OFF_SHARE)), min(0.3 / spread**2, 50) * (snr > _STRONG_SNR))
     evidence = (np.minimum(squares / level, 3) - 1) * (nats * min(box.width * step, 1))
     spans = on_spans(evidence, _SWITCH_NATS, first == 0, last == len(x))
+    if not len(spans):
+        return []
+    # A turn of phase dips in a narrow channel, but only for as long as the channel takes to respond.
+    pauses = (spans[1:, 0] - spans[:-1, 1]) * step
+    is_pause = pauses * channel.width > 1
+    if 0 < pauses.sum() < _DIP_SHARE * (spans[-1, 1] - spans[0, 0]) * step and not _is_plain(
+        baseband, squares.mean() - 1
+    ):
+        is_pause &= pauses * box.width > _DIP_CYCLES
+    spans = _joined(spans, is_pause)
 
     total = np.concatenate([[0], np.cumsum(squares, dtype=float)])
     excess = np.maximum((total[spans[:, 1]] - total[spans[:, 0]]) / (spans[:, 1] - spans[:, 0]) - 1, 1e-9)
     is_clear = (excess - np.log1p(excess)) * (spans[:, 1] - spans[:, 0]) * channel.width * step > _PULSE_NATS
+    # A neighbour's click or skirt may pass for a scrap of a pulse, at a level of its own.
+    energies = excess * (spans[:, 1] - spans[:, 0])
+    is_clear &= (excess > _SCRAP_POWER * excess[energies.argmax()]) | (energies > _SCRAP_ENERGY * energies.max())
     edges = spans - 0.5
     if snr > _STRONG_SNR:
         amplitude, rise = np.sqrt(squares), math.ceil(2.5 / (channel.width * step))
@@ -57,7 +74,16 @@ def find_pulses(x: Samples, box: Box, neighbours: Sequence[Box], noise_density: 
         )
     edges = np.where(spans == [0, len(squares)], [first, last], first + np.round(edges * step + 0.5)).astype(int)
     return [
-        Box(start, stop, box.low, box.high, each * noise, box.skirt, _is_plain(baseband[slice(*span)], each))
+        Box(
+            start,
+            stop,
+            box.low,
+            box.high,
+            each * noise,
+            box.skirt,
+            _is_plain(baseband[slice(*span)], each),
+            box.is_steady,
+        )
         for span, (start, stop), each, clear in zip(spans, edges.tolist(), excess.tolist(), is_clear, strict=True)
         if clear and stop - start >= shortest and start < box.stop and stop > box.start
     ]
@@ -83,7 +109,7 @@ def on_spans(evidence: Float[np.ndarray, " time"], penalty: float, open_start: b
     sums = np.diff(total[bounds])
     spans = np.stack([bounds[:-1], bounds[1:]], axis=1)[(sums > 0) & (sums >= min(penalty, sums.max()) / 2)]
     if len(spans):
-        spans = _joined(spans, total, penalty)
+        spans = _joined(spans, total[spans[:-1, 1]] - total[spans[1:, 0]] >= penalty)
         if open_start and total[spans[0, 0]] > -penalty / 2:
             spans[0, 0] = 0
         if open_stop and total[-1] - total[spans[-1, 1]] > -penalty / 2:
@@ -91,8 +117,9 @@ def on_spans(evidence: Float[np.ndarray, " time"], penalty: float, open_start: b
     return spans
 
 
-def _joined(spans: Spans, total: Float[np.ndarray, " time"], penalty: float) -> Spans:
-    is_pause = total[spans[:-1, 1]] - total[spans[1:, 0]] >= penalty
+def _joined(spans: Spans, is_pause: Bool[np.ndarray, " gap"]) -> Spans:
+    if is_pause.all():
+        return spans
     return np.stack([spans[np.append(True, is_pause), 0], spans[np.append(is_pause, True), 1]], axis=1)
 
 

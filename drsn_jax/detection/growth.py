@@ -6,16 +6,18 @@ its own level, and is then erased with its skirts. So a strong signal's leakage 
 
 import dataclasses
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
 
-from drsn_jax.detection.box import Box
+from drsn_jax.detection.box import Box, BoxIndex
 from drsn_jax.detection.cfar import Hits
 from drsn_jax.detection.masking import erase, reach_of
-from drsn_jax.detection.spectrogram import Spectrogram, resolving_band, resolving_span
+from drsn_jax.detection.spectrogram import Spectrogram, edge_blur, resolving_band, resolving_span
 
-BRIDGED_CYCLES = 12  # A pause shorter than this many cycles of the band does not end a box: keying makes such pauses.
+# A pause does not end a box if it is shorter than this many cycles of the band, and samples: keying makes such pauses.
+_BRIDGED_CYCLES, _LONGEST_BRIDGE = 12, 1024
 
 NULL_SHARE = 0.1  # A dip in a spectrum that is narrower than this share of its sides is a null, and no guard band.
 _EDGE_SHARE = 1 / 16  # Of a strong signal's density, where its box ends.
@@ -28,29 +30,27 @@ def grow_boxes(spectrograms: list[Spectrogram], hits: Hits, length: int) -> list
     """A box for every hit that no other box explains. `length` is the segment's. The spectrograms end as they were."""
     boxes: list[Box] = []
     originals = []
-    while (hit := hits.pop()) is not None:
-        boxes.append(box := _with_power(spectrograms, _grown(spectrograms, *hit, length)))
+    for found_in, tile in hits:
+        box = _with_power(spectrograms, _grown(spectrograms, found_in, tile, length))
         hits.discard(box)
-        hits.discard(hit[1])
         originals += [(cells := each.cells[reach_of(each, box)], cells.copy()) for each in spectrograms]
-        if erase(spectrograms, box):
-            hits.weigh_again(box.start - spectrograms[-1].size, box.stop + spectrograms[-1].size)
+        boxes.append(dataclasses.replace(box, skirt=erase(spectrograms, box)))
     for cells, original in reversed(originals):
         cells[:] = original
-    # Another's skirt may have turned a box down. Where no earlier box leaks into it, it is measured again.
+    # Erasing a skirt also turns down what stands on it, so power is measured again.
+    index, order = BoxIndex(boxes), np.arange(len(boxes))
     return [
-        box if any(_leaks_into(other, box) for other in boxes[:index]) else _with_power(spectrograms, box)
-        for index, box in enumerate(boxes)
+        _with_power(spectrograms, box, index.where((order < place) & index.on_with(box, edge_blur(box))))
+        for place, box in enumerate(boxes)
     ]
 
 
-def _leaks_into(source: Box, box: Box) -> bool:
-    return source.shared_time(box) > -2 / box.width and source.shared_band(box) > -box.width / 2
-
-
-def _with_power(spectrograms: list[Spectrogram], box: Box) -> Box:
-    power = resolving_band(spectrograms, box.width).power(box)
-    return dataclasses.replace(box, power=max(float(power.mean()), 1e-30))
+def _with_power(spectrograms: list[Spectrogram], box: Box, others: Sequence[Box] = ()) -> Box:
+    """The power in the box, without the cells of `others`."""
+    near = [other for other in others if box.shared_band(other) > -box.width]
+    # A neighbour leaks in across frequency in short frames, and across time in long ones.
+    views = [resolving_band(spectrograms, box.width), *([resolving_span(spectrograms, box.duration)] if near else [])]
+    return dataclasses.replace(box, power=max(min(each.mean_power(box, near) for each in views), box.power, 1e-30))
 
 
 def decision_level(snr: float) -> float:
@@ -63,8 +63,8 @@ def _grown(spectrograms: list[Spectrogram], found_in: Spectrogram, tile: Box, le
     box = _grown_in_time(found_in, box, length, from_peak=True)
     last_growth = 0
     for turn in range(_MOST_TURNS):
-        # What still grows after two turns is a sweep. Looking ahead doubles it each turn.
-        ahead = last_growth if turn >= 2 else 0
+        # Any part of a sweep fills its own box, so the band is read from a longer span. That doubles it each turn.
+        ahead = max(box.duration // 8, last_growth if turn >= 2 else 0)
         span = box.during(max(box.start - ahead, 0), min(box.stop + ahead, length))
         finest = resolving_span(spectrograms, box.duration)
         # A strong signal that was first seen in short frames may be far narrower than their bins.
@@ -87,7 +87,7 @@ def _grown_in_frequency(spectrogram: Spectrogram, box: Box, span: Box, *, from_p
     spectrum = np.roll(spectrum, -shift) if shift else spectrum
     dof = _CELL_DOF * (frames.stop - frames.start)
     first, last = _extent(spectrum, first, first + len(bins), dof, NULL_SHARE * len(bins), from_peak)
-    low, high = (spectrogram.frequencies[0] + (shift + each - 0.5) / spectrogram.size for each in (first, last))
+    low, high = ((shift + each - 0.5) / spectrogram.size - 0.5 * spectrogram.is_complex for each in (first, last))
     if not from_peak:
         turns = round((low + high) / 2 - box.centre)
         low, high = min(low - turns, box.low), max(high - turns, box.high)
@@ -97,7 +97,7 @@ def _grown_in_frequency(spectrogram: Spectrogram, box: Box, span: Box, *, from_p
 
 
 def _grown_in_time(spectrogram: Spectrogram, box: Box, length: int, *, from_peak: bool = False) -> Box:
-    hop, pause = spectrogram.hop, BRIDGED_CYCLES / box.width
+    hop, pause = spectrogram.hop, min(_BRIDGED_CYCLES / box.width, _LONGEST_BRIDGE)
     dof = max(_CELL_DOF * box.width * spectrogram.size, 1)
     while True:
         reach = 4 * (box.duration + int(pause))

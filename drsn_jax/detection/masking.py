@@ -10,12 +10,11 @@ _STRIP_GROWTH = 1.35  # Each strip of a skirt reaches this much farther from the
 _LEAST_STRIP_CELLS = 24
 
 
-def erase(spectrograms: list[Spectrogram], box: Box) -> bool:
-    """Set the box to the noise's level, turn down its skirts, and say whether it had any."""
+def erase(spectrograms: list[Spectrogram], box: Box) -> float:
+    """Set the box to the noise's level, turn down its skirts, and say how far they stood above the noise."""
     finest = resolving_span(spectrograms, box.duration)
     spectrum = finest.spectrum(box.start, box.stop)
     skirt = _skirt(finest, spectrum, box)
-    has_skirts = False
     for spectrogram in spectrograms:
         cells = spectrogram.cells[reach_of(spectrogram, box)]
         beyond = np.abs(wrapped(spectrogram.frequencies - box.centre)) - box.width / 2
@@ -33,9 +32,8 @@ def erase(spectrograms: list[Spectrogram], box: Box) -> bool:
             weights = (alone / (1 + mask)).astype(np.float32)
             heights = np.maximum((cells @ weights - weights.sum()) / (weights @ mask + np.float32(1e-9)), 1)
             cells /= 1 + np.outer(heights * _MARGIN, mask)
-            has_skirts = True
         cells[:, ~outside] = 1
-    return has_skirts
+    return int(np.count_nonzero(skirt > 1)) / finest.size / 2
 
 
 def reach_of(spectrogram: Spectrogram, box: Box) -> slice:

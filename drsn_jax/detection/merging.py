@@ -1,111 +1,128 @@
-"""One signal, one box: joining the parts of a sweep, the tones of FSK and the lines of a comb, as they were grown."""
+"""One signal, one box: joining the parts that were grown apart, such as those of a sweep or the hops of a code."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-import numpy as np
+from drsn_jax.detection.box import Box, BoxIndex
+from drsn_jax.detection.cfar import FAINT_ENERGY
+from drsn_jax.detection.growth import NULL_SHARE
+from drsn_jax.detection.noise_floor import NoiseFloor
+from drsn_jax.detection.spectrogram import FRAME_SIZES, edge_blur
 
-from drsn_jax.detection.box import Box, wrapped
-from drsn_jax.detection.growth import BRIDGED_CYCLES, NULL_SHARE
-from drsn_jax.detection.spectrogram import FRAME_SIZES, Spectrogram, resolving_band
+Link = tuple[Box, Box]
 
-LIKE_POWER = 3.0
-
-_LINE_CYCLES = 8  # A box with fewer cycles of its band in its length is an unmodulated tone.
+_LIKE_POWER = 3.0
 _WEAK_SNR = 3.0  # In its own band. Growth may stop anywhere in a signal that is weaker.
-_MOST_HOP = 60  # In widths of the tones: no transmitter keys tones that lie farther apart.
-_LEAST_TURNS = 8
 _WIDEST_BLUR = 0.03  # Cycles per sample.
+_SCRAP_RATIO = 16.0
+_LONGEST_CROSSING = 2**13  # Samples.
+_TRIED_PULSES = 8
+_EDGE_NATS = 12.0  # An edge is good to the time in which the signal gathers this much energy, over the noise's density.
 
 
-def groups(boxes: Sequence[Box], belong_together: Callable[[Box, Box], bool], reach: int) -> list[list[Box]]:
-    """Connected components, among pairs of boxes that are no more than `reach` samples apart."""
-    boxes = sorted(boxes, key=lambda box: box.start)
-    group_of = {box: [box] for box in boxes}
-    earlier: list[Box] = []
-    for box in boxes:
-        earlier = [other for other in earlier if other.stop + reach >= box.start]
-        for other in earlier:
-            if group_of[other] is not group_of[box] and belong_together(other, box):
-                group_of[other] += (joining := group_of[box])
-                group_of.update(dict.fromkeys(joining, group_of[other]))
-        earlier.append(box)
+def groups(index: BoxIndex, links: Iterable[Link]) -> list[list[Box]]:
+    """Connected components. A link is chance, and is left out, if either pulse mostly comes with no link at all."""
+    links = _without_bridges(links)
+    linked = {box for link in links for box in link}
+
+    def stands_alone(box: Box) -> bool:
+        twins = index.twins_of(box)
+        return sum(twin not in linked for twin in twins) >= max(len(twins) / 2, 2)
+
+    alone = set(filter(stands_alone, linked))
+    group_of = {box: [box] for box in index.boxes}
+    for one, other in links:
+        is_chance = (one in alone or other in alone) and one.shared_band(other) < min(one.width, other.width) / 2
+        if group_of[one] is not group_of[other] and not is_chance:
+            kept, joining = sorted((group_of[one], group_of[other]), key=len, reverse=True)
+            kept += joining
+            group_of.update(dict.fromkeys(joining, kept))
     return list({id(group): group for group in group_of.values()}.values())
 
 
-def are_one_signal(first: Box, second: Box, others: Sequence[Box], spectrograms: list[Spectrogram]) -> bool:
-    """Edges are good to about a frame here."""
-    if first.power_ratio(second) > 4 * LIKE_POWER or -first.shared_time(second) > 4 * max(
-        first.duration, second.duration
-    ):
-        return False
-    return (
-        _are_fragments(first, second, others, spectrograms)
-        or _are_lines_of_a_comb(first, second, others)
-        or _take_turns(first, second, spectrograms)
+def _without_bridges(links: Iterable[Link]) -> list[Link]:
+    """A scrap, such as a click, may touch two large signals. It joins only the one that is most like it in power."""
+    kept, homes = [], {}
+    for link in sorted(links, key=lambda link: -link[0].power_ratio(link[1])):
+        small, large = sorted(link, key=lambda box: box.energy)
+        if large.energy > _SCRAP_RATIO * small.energy:
+            homes[small] = link
+        else:
+            kept.append(link)
+    return [*homes.values(), *kept]
+
+
+def fragment_links(index: BoxIndex, floor: NoiseFloor) -> list[Link]:
+    """Growth stops short in a weak signal, at a bend of a sweep, at a null, and where a stronger signal crosses."""
+    return links_between(
+        index,
+        lambda box: (
+            index.in_band_of(box, _WIDEST_BLUR + NULL_SHARE * box.width) & index.on_with(box, _LONGEST_CROSSING)
+        ),
+        lambda one, other: _are_fragments(one, other, index, floor),
     )
 
 
-def _are_fragments(first: Box, second: Box, others: Sequence[Box], spectrograms: list[Spectrogram]) -> bool:
-    """Growth stops short in a weak signal, at a bend of a sweep, at a null, and where a stronger signal crosses."""
+def hop_links(index: BoxIndex, pulses: Mapping[Box, Sequence[Box]], floor: NoiseFloor) -> list[Link]:
+    """Boxes on different frequencies whose exact edges meet: hops of a code, or the tones of a chord."""
+    return links_between(
+        index,
+        lambda box: index.on_with(box, min(box.duration, FRAME_SIZES[-1])),
+        lambda one, other: _coincide(*sorted((pulses[one], pulses[other]), key=len), floor),
+    )
+
+
+def links_between(index: BoxIndex, near: Callable, belong_together: Callable[[Box, Box], bool]) -> list[Link]:
+    """Each pair is tried from its stronger box."""
+    return [
+        (box, other)
+        for box in index.boxes
+        for other in index.where((index.power <= box.power) & (index.power > box.power / 4 / _LIKE_POWER) & near(box))
+        if other is not box and belong_together(box, other)
+    ]
+
+
+def _are_fragments(first: Box, second: Box, index: BoxIndex, floor: NoiseFloor) -> bool:
     narrower, shorter = min(first.width, second.width), min(first.duration, second.duration)
     pause, gap = -first.shared_time(second), -first.shared_band(second)
-    time_blur, band_blur = min(4 / narrower, FRAME_SIZES[-1]), min(3 / min(shorter, FRAME_SIZES[-1]), _WIDEST_BLUR)
-    if gap > band_blur + NULL_SHARE * narrower:
+    time_blur = max(edge_blur(first), edge_blur(second))
+    band_blur = min(3 / min(shorter, FRAME_SIZES[-1]), _WIDEST_BLUR)
+    is_alike = first.power_ratio(second) < 2 * _LIKE_POWER
+    if pause > max(time_blur, 4 * max(first.duration, second.duration)):
+        return False
+    is_weak = min(box.power / (floor.under(box) * box.width) for box in (first, second)) < _WEAK_SNR
+    if gap > band_blur + NULL_SHARE * (max(first.width, second.width) if is_weak else narrower):
         return False
     if gap < -0.6 * max(first.width, second.width):  # In one band.
         between = first.during(min(first.stop, second.stop), max(first.start, second.start))
-        crossing = (
-            other for other in others if other not in (first, second) and between.shared_band(other) > -band_blur
-        )
-        uncovered = pause - sum(max(between.shared_time(other), 0) for other in crossing)
-        return uncovered < time_blur and first.power_ratio(second) < 2 * LIKE_POWER
+        crossing = index.where(index.on_with(between) & index.in_band_of(between, band_blur)) if pause > 0 else []
+        hidden = sum(between.shared_time(other) for other in crossing if other.power > first.power)
+        return pause - hidden < time_blur and is_alike
     if -pause > 0.8 * max(first.duration, second.duration):  # Side by side.
         return True
-    if max(box.power / (spectrograms[0].noise_density(box) * box.width) for box in (first, second)) < _WEAK_SNR:
+    if is_weak:
         return pause < (shorter if gap < 0 else time_blur)
     is_end_to_end = pause > -shorter / 2 and gap < band_blur
-    return pause < time_blur and (is_end_to_end or gap < 0) and first.power_ratio(second) < 2 * LIKE_POWER
+    return pause < time_blur and (is_end_to_end or gap < 0) and is_alike
 
 
-def _is_line(box: Box) -> bool:
-    return box.width * min(box.duration, FRAME_SIZES[-1]) < _LINE_CYCLES
+def _coincide(fewer: Sequence[Box], more: Sequence[Box], floor: NoiseFloor) -> bool:
+    """True if two boxes' pulses meet more often than chance brings about."""
+    fewer, density = fewer[:_TRIED_PULSES], floor.under(fewer[0])
+    start, stop = fewer[0].start, fewer[-1].stop
+    near = [each for each in more if start - each.duration < each.stop and each.start < stop + each.duration]
+    meetings = sum(_meet(one, other, density) for one in fewer for other in near)
+    # A box of many pulses has many edges, one of which may meet a stranger's.
+    return meetings > len(fewer) / 3 and meetings >= min(len(more) / 3, 2)
 
 
-def _are_lines_of_a_comb(first: Box, second: Box, others: Sequence[Box]) -> bool:
-    """Lines that start and stop together, with a third at the same spacing: a periodic signal."""
-    tolerance = min(3 / min(first.width, second.width), 0.35 * first.duration)
-
-    def is_alongside(box: Box) -> bool:
-        return _is_line(box) and abs(box.start - first.start) < tolerance and abs(box.stop - first.stop) < tolerance
-
-    spacing = first.offset_of(second)
-    return (
-        is_alongside(first)
-        and is_alongside(second)
-        and any(
-            abs(wrapped(other.centre - place)) < max(first.width / 2, 1.5 / FRAME_SIZES[-1]) and is_alongside(other)
-            for other in others
-            for place in (first.centre - spacing, second.centre + spacing)
-            if other not in (first, second)
-        )
-    )
-
-
-def _take_turns(first: Box, second: Box, spectrograms: list[Spectrogram]) -> bool:
-    """True if, many times over, one is on while the other is off, as the tones of FSK are."""
-    apart = abs(first.offset_of(second))
-    if first.shared_time(second) < 0.4 * max(first.duration, second.duration) or first.shared_band(second) > 0:
-        return False
-    if apart > _MOST_HOP * max(first.width, second.width):
-        return False
-    spectrogram = resolving_band(spectrograms, max(apart / 1.3, min(first.width, second.width) / BRIDGED_CYCLES))
-    start, stop = max(first.start, second.start), min(first.stop, second.stop)
-    one, other = (spectrogram.power(box.during(start, stop)).astype(float) for box in (first, second))
-    if len(one) < 2 * _LEAST_TURNS or min(one.mean(), other.mean(), one.std(), other.std()) <= 0:
-        return False
-    coincidence = np.mean(one * other) / (one.mean() * other.mean())  # One for strangers, and zero for perfect turns.
-    correlation = (coincidence - 1) * one.mean() * other.mean() / (one.std() * other.std())
-    # Envelopes that change slowly agree by chance more often, so the count is of changes and not of frames.
-    turns = min(np.count_nonzero(np.diff(each > each.mean())) for each in (one, other))
-    is_clear = turns >= _LEAST_TURNS and correlation < -min(4 / np.sqrt(turns), 0.85)
-    return bool(is_clear and (coincidence < 0.6 or correlation < -0.3))
+def _meet(first: Box, second: Box, noise_density: float) -> bool:
+    weaker, shorter = min(first.power, second.power), min(first.duration, second.duration)
+    shared, ratio = first.shared_time(second), first.power_ratio(second)
+    if min(first.energy, second.energy) < FAINT_ENERGY * noise_density:
+        return shared > -shorter and max(first.duration, second.duration) < 16 * shorter and ratio < 2 * _LIKE_POWER
+    tolerance = min(4 + 0.04 * shorter + _EDGE_NATS * noise_density / weaker, shorter / 2)
+    hands_over = abs(shared) < min(tolerance, 4 + 0.5 / min(first.width, second.width)) and ratio < 2
+    together = max(abs(first.start - second.start), abs(first.stop - second.stop)) < 2 * tolerance
+    is_chord = together and first.is_plain and second.is_plain and first.start > 0 and ratio < _LIKE_POWER
+    is_seen_twice = first.shared_band(second) > -1 / shorter and shared > 0 and ratio < _LIKE_POWER
+    return hands_over or is_chord or is_seen_twice

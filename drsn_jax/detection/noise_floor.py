@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 import scipy.fft
@@ -9,7 +10,7 @@ from jaxtyping import Bool, Float
 
 from drsn_jax.detection.box import Box
 from drsn_jax.detection.conditioning import Conditioned, Samples, power, quantile
-from drsn_jax.detection.spectrogram import Cells, Spectrum, frequencies
+from drsn_jax.detection.spectrogram import Cells, Spectrogram, Spectrum, frequencies
 
 FLOOR_SIZE = 128  # Samples in a frame of the spectrogram that the floor is read from.
 GAIN_BLOCK = 2048  # Samples that share a gain.
@@ -27,6 +28,7 @@ _DYNAMIC_RANGE, _LIMITED_RANGE = 0.01, 0.4
 # A hump in the floor is a steady signal if it is narrower than a share of the band and stands a ratio above its sides.
 _HUMPS = ((0.06, 2.5), (0.35, 2.5), (0.8, 4.0))
 _GAUSSIAN_KURTOSIS = 2.0
+_WEAK_SNR = 4.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,6 +103,17 @@ def noise_floor(segment: Conditioned, cells: Cells, passband: float) -> NoiseFlo
     if gain.max() > 1 or quiet.sum() < live.sum() / 2:
         density, count = density_of(quiet, np.repeat(gain, _FRAMES_IN_BLOCK))
     return NoiseFloor(density, gain, count, is_complex)
+
+
+def beneath_weak_signals(floor: NoiseFloor, boxes: Sequence[Box], spectrogram: Spectrogram) -> NoiseFloor:
+    """A long, weak signal is hard to tell from noise, and lifts the floor. Read its band again from outside its span."""
+    density, frames = floor.density.copy(), len(spectrogram.cells)
+    for box in boxes:
+        span, bins = spectrogram.frames(box.start, box.stop), spectrogram.bins(box.low, box.high)
+        if 1 / 8 < (span.stop - span.start) / frames < 5 / 6 and box.power < _WEAK_SNR * floor.under(box) * box.width:
+            outside = np.delete(spectrogram.cells[:, bins].mean(axis=1), span)
+            density[bins] = floor.density[bins] * np.clip(outside.mean(), 1 / _WEAK_SNR, 1)
+    return dataclasses.replace(floor, density=density)
 
 
 def opening(values: Float[np.ndarray, " step"], size: int) -> Float[np.ndarray, " step"]:

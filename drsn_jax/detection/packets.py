@@ -1,5 +1,6 @@
 """Telling the pulses of one on-off keyed packet from those of a radar's train, by their timing alone."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,18 +11,29 @@ from drsn_jax.detection.box import Box
 LEAST_PULSES = 6
 LONGEST_PAUSE = 20  # Inside a packet, in lengths of its usual pulse.
 
-_MOST_KEYED_CYCLES = 64  # A pulse that holds more cycles of its band is modulated, and so a signal by itself.
+_MOST_KEYED_CYCLES = 64  # Of its band, in a pulse. A cheap oscillator chirps, so this leaves it some room.
+_KEYED_SHARE = 0.4
 _LONGEST_CYCLE = 8  # Pulses, in a radar's pattern.
 _LEAST_CYCLES = 8  # A short message may repeat a pattern of widths by chance.
 _LEAST_DUTY, _INVERTED_DUTY = 0.2, 0.75
 _KEYED_RATIO = 1.5  # Of a message's long pulses to its short ones, at least.
+_LEAST_POSITIONS, _LONGEST_POSITION = 9, 16  # Intervals in a message, and their usual length in pulses.
+_ODD_SHARE = 0.05  # Of the widths at each extreme, which may be fragments or collisions.
+_EXACT = 0.06  # A transmitter's clock keeps each of a message's intervals within this share.
 _SAME = 0.15  # Lengths within this share of each other are one value.
 
 Lengths = Float[np.ndarray, " pulse"]
 
 
 def may_be_keyed(pulse: Box) -> bool:
+    """True unless the pulse is modulated, and so a signal by itself."""
     return pulse.is_plain or pulse.width * pulse.duration < _MOST_KEYED_CYCLES
+
+
+def are_keyed(pulses: Sequence[Box]) -> bool:
+    """True if enough of the time goes to pulses that may be keyed."""
+    keyed = sum(pulse.duration for pulse in pulses if may_be_keyed(pulse))
+    return keyed > _KEYED_SHARE * sum(pulse.duration for pulse in pulses)
 
 
 def is_packet(pulses: Sequence[Box]) -> bool:
@@ -29,32 +41,43 @@ def is_packet(pulses: Sequence[Box]) -> bool:
 
     A radar's go round in a short cycle, or its pulses are alike and its gaps are jittered or stretched by a miss.
     """
-    if len(pulses) < 2 or sum(map(may_be_keyed, pulses)) <= len(pulses) / 2:
+    if len(pulses) < 2 or not are_keyed(pulses):
         return False
     starts, stops = np.array([(pulse.start, pulse.stop) for pulse in pulses], float).T
     widths, gaps = stops - starts, np.maximum(starts[1:] - stops[:-1], 1)
-    duty, (short, long) = widths.sum() / (stops[-1] - starts[0]), np.quantile(widths, [0.08, 0.92])
+    duty, odd = (
+        widths.sum() / (stops[-1] - starts[0]),
+        math.ceil(_ODD_SHARE * len(widths)) * (len(widths) >= LEAST_PULSES),
+    )
+    short, long = np.sort(widths)[[odd, -1 - odd]]
     if len(pulses) < LEAST_PULSES:  # Then only a carrier with a few brief pauses is a message.
         return duty > _INVERTED_DUTY and long > _KEYED_RATIO * short
     if long < _KEYED_RATIO * short:
-        is_keyed_by_position = _share_on_levels(gaps, 1) < 0.9 < _share_on_levels(gaps, 3, apart=True)
-        return is_keyed_by_position and not _repeats(gaps, 2.5) and not _has_misses(np.diff(starts))
+        return _is_keyed_by_position(np.diff(starts).astype(float), float(long)) and not _repeats(gaps, 2.5)
     if duty < _LEAST_DUTY or (_repeats(widths, _LEAST_CYCLES) and _repeats(gaps, _LEAST_CYCLES)):
         return False
     # Two radars on one carrier have two widths, and gaps of any length.
     return _share_on_levels(widths, 2) < 0.9 or _share_on_levels(gaps, 4) > 0.75
 
 
-def _share_on_levels(lengths: Lengths, count: int, *, apart: bool = False) -> float:
-    """The share of the lengths that the `count` commonest values explain. Values `apart` have none between them."""
+def _is_keyed_by_position(intervals: Lengths, width: float) -> bool:
+    """True if intervals take a few exact values. Jitter spreads them, and misses make rare multiples of one."""
+    first, two, three = (_share_on_levels(intervals, count, _EXACT) for count in (1, 2, 3))
+    has_two_values = two - first > max(0.08, 1.5 / len(intervals))
+    is_enough = len(intervals) >= _LEAST_POSITIONS and np.median(intervals) < _LONGEST_POSITION * width
+    return bool(is_enough and has_two_values and three > 0.9 and not _has_misses(intervals))
+
+
+def _share_on_levels(lengths: Lengths, count: int, spread: float = 1.5 * _SAME) -> float:
+    """The share of the lengths that the `count` commonest values explain, each of which may `spread` by a share."""
     left, explained = np.sort(np.log(lengths)), 0
     for _ in range(count):
         if len(left):
-            ends = np.searchsorted(left, left + 1.5 * _SAME)
+            ends = np.searchsorted(left, left + spread)
             first = int((ends - np.arange(len(left))).argmax())
             explained += ends[first] - first
             middle = (left[first] + left[ends[first] - 1]) / 2
-            left = left[np.abs(left - middle) > (2.2 if apart else 0.75) * _SAME + 1e-9]
+            left = left[np.abs(left - middle) > max(spread / 2, _SAME / 2) + 1e-9]
     return explained / len(lengths)
 
 

@@ -1,25 +1,30 @@
 """The pulses in one segment of one channel, and the noise floor under them."""
 
 import dataclasses
-import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from drsn_jax.detection.artefacts import is_artefact, is_gain_change, is_offset_change
-from drsn_jax.detection.box import Box, bounding_box
+from drsn_jax.detection.artefacts import (
+    clipping_distortion_db,
+    is_artefact,
+    is_birdie,
+    is_gain_change,
+    is_offset_change,
+    with_steadiness,
+)
+from drsn_jax.detection.box import Box, BoxIndex, bounding_box
 from drsn_jax.detection.cfar import Hits
-from drsn_jax.detection.coincidence import coincide
-from drsn_jax.detection.conditioning import Samples, condition
+from drsn_jax.detection.comodulation import comodulation_links, turn_links
+from drsn_jax.detection.conditioning import Samples, clipped_share, condition
 from drsn_jax.detection.edges import find_pulses
 from drsn_jax.detection.growth import grow_boxes
-from drsn_jax.detection.merging import are_one_signal, groups
-from drsn_jax.detection.noise_floor import FLOOR_SIZE, NoiseFloor, noise_floor
+from drsn_jax.detection.merging import fragment_links, groups, hop_links
+from drsn_jax.detection.noise_floor import FLOOR_SIZE, NoiseFloor, beneath_weak_signals, noise_floor
 from drsn_jax.detection.settings import DetectorSettings
 from drsn_jax.detection.spectrogram import FRAME_SIZES, Cells, Spectrogram, stft_power
 from drsn_jax.detection.spurs import without_echoes, without_spurs
-
-_MERGING_REACH = 2**14  # Samples.
 
 
 class Search(NamedTuple):
@@ -47,12 +52,21 @@ def search(raw: Samples, passband: float, settings: DetectorSettings) -> Search:
         if 2 * size <= len(x)
     ]
     hits = Hits(spectrograms, settings.false_alarms_per_sample, floor.frames * FLOOR_SIZE // 2)
-    boxes, spurs = _whole_signals(grow_boxes(spectrograms, hits, len(x)), spectrograms, len(x), settings)
+    grown = [with_steadiness(box, spectrograms, floor) for box in grow_boxes(spectrograms, hits, len(x))]
+    strongest = max((box.power for box in grown), default=0)
+    grown = [box for box in grown if not is_birdie(box, strongest, floor.power)]
+
+    def dynamic_range_db(box: Box) -> float:
+        clipped = clipped_share(raw[box.start : box.stop], segment.rails)
+        return min(settings.dynamic_range_db, clipping_distortion_db(clipped))
+
+    boxes, spurs = _whole_signals(grown, spectrograms, x, floor, dynamic_range_db)
     spurs += (artefacts := [box for box in boxes if is_artefact(box, floor, len(x), settings)])
     boxes = [box for box in boxes if box not in artefacts]
+    floor = beneath_weak_signals(floor, boxes, spectrograms[1]) if len(spectrograms) > 1 else floor
     tracks = [
         [each for each in track if not is_gain_change(each, x, floor) and not is_offset_change(each, x, floor, boxes)]
-        for track in without_echoes(_tracks(x, boxes, spurs, floor, settings), floor.is_complex)
+        for track in without_echoes(_tracks(x, boxes, spurs, floor, settings), dynamic_range_db)
     ]
     return Search(x, segment.scale, floor, [track for track in tracks if track], spurs)
 
@@ -69,37 +83,42 @@ def _whitened(cells: Cells, size: int, floor: NoiseFloor) -> Spectrogram:
 
 
 def _whole_signals(
-    boxes: list[Box], spectrograms: list[Spectrogram], length: int, settings: DetectorSettings
+    boxes: list[Box], spectrograms: list[Spectrogram], x: Samples, floor: NoiseFloor, range_db: Callable[[Box], float]
 ) -> tuple[list[Box], list[Box]]:
     """Drop spurs and merge parts by turns: a merged signal may explain a spur that its parts did not."""
     spurs: list[Box] = []
     while True:
-        boxes, products = without_spurs(boxes, spectrograms, length, 10 ** (settings.dynamic_range_db / 10))
+        boxes, products = without_spurs(boxes, spectrograms, len(x), range_db)
         spurs += products
-        related = functools.partial(are_one_signal, others=boxes, spectrograms=spectrograms)
-        merged = groups(boxes, related, _MERGING_REACH)
+        index = BoxIndex(boxes)
+        merged = groups(
+            index, [*fragment_links(index, floor), *comodulation_links(index, x), *turn_links(index, spectrograms)]
+        )
         if len(merged) == len(boxes):
             return boxes, spurs
-        boxes = [bounding_box(group, circular=spectrograms[0].is_complex) for group in merged]
+        boxes = [bounding_box(group, circular=floor.is_complex) for group in merged]
 
 
 def _tracks(
     x: Samples, boxes: list[Box], spurs: list[Box], floor: NoiseFloor, settings: DetectorSettings
 ) -> list[list[Box]]:
     """Each box's pulses. Boxes whose pulses turn out to be hops of one signal are joined, and timed again."""
+    everything = BoxIndex([*boxes, *spurs])
 
     def pulses_of(box: Box, parts: list[Box]) -> list[Box]:
-        neighbours = [other for other in (*boxes, *spurs) if other.shared_time(box) > 0 and other not in parts]
+        neighbours = [other for other in everything.where(everything.on_with(box)) if other not in parts]
         return find_pulses(x, box, neighbours, floor.under(box), settings.shortest_samples)
 
     def with_gain(box: Box) -> Box:
         return dataclasses.replace(box, power=box.power * float(floor.gain_at((box.start + box.stop) // 2)))
 
-    pulses = {box: found for box in boxes if (found := pulses_of(with_gain(box), [box]))}
-    hops = groups(list(pulses), lambda one, other: coincide(one, other, pulses, floor), FRAME_SIZES[-1])
+    found = {box: pulses for box in boxes if (pulses := pulses_of(with_gain(box), [box]))}
+    # With exact edges, which tell an emitter's repeats from one another's neighbours better.
+    grown = {bounding_box(pulses, circular=floor.is_complex): box for box, pulses in found.items()}
+    pulses, index = {exact: found[box] for exact, box in grown.items()}, BoxIndex(grown)
     return [
-        pulses_of(bounding_box((each for box in group for each in pulses[box]), circular=floor.is_complex), group)
+        pulses_of(bounding_box(group, circular=floor.is_complex), [grown[each] for each in group])
         if len(group) > 1
         else pulses[group[0]]
-        for group in hops
+        for group in groups(index, hop_links(index, pulses, floor))
     ]

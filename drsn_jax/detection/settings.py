@@ -18,7 +18,7 @@ class DetectorSettings:
 
     false_alarms_per_sample: float = 3e-10
     shortest_samples: int = 12
-    dynamic_range_db: float = 50.0
+    dynamic_range_db: float = 70.0
     weakest_steady_db: float = -10.0
 
     def __post_init__(self) -> None:

@@ -6,12 +6,13 @@ Detection runs on NumPy: its arrays differ in length every time, and so nothing 
 import dataclasses
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import scipy.fft
 from jaxtyping import Float, Int
 
-from drsn_jax.detection.box import Box
+from drsn_jax.detection.box import Box, wrapped
 from drsn_jax.detection.conditioning import Samples, power
 
 FRAME_SIZES = (32, 128, 512, 2048)
@@ -99,6 +100,21 @@ class Spectrogram:
         weights = np.zeros(len(self.floor), np.float32)
         weights[bins] = self.floor[bins] / self.size
         return self.cells[self.frames(box.start, box.stop)] @ weights - weights.sum()
+
+    def mean_power(self, box: Box, left_out: Sequence[Box]) -> float:
+        """Of `power`, where the cells of the boxes `left_out` count as noise."""
+        bins, frames = self.bins(box.low, box.high), self.frames(box.start, box.stop)
+        excess = self.cells[frames, bins] - 1
+        for other in left_out:
+            theirs = self.frames(other.start - self.hop, other.stop + self.hop)
+            inside = np.abs(wrapped(self.frequencies[bins] - other.centre)) < other.width / 2 + 1 / self.size
+            excess[max(theirs.start - frames.start, 0) : max(theirs.stop - frames.start, 0), inside] = 0
+        return float(excess.sum(axis=0) @ self.floor[bins]) / (self.size * len(excess))
+
+
+def edge_blur(box: Box) -> float:
+    """How far a grown box's start and stop may be off, in samples: about a frame of the resolution that it took."""
+    return min(4 / box.width, FRAME_SIZES[-1]) + FRAME_SIZES[0]
 
 
 def resolving_band(spectrograms: list[Spectrogram], width: float) -> Spectrogram:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drsn_jax.detection.artefacts import LONG_SWELL, share_of_band
+from drsn_jax.detection.artefacts import LONG_SWELL, is_birdie, share_of_band
 from drsn_jax.detection.box import Box, bounding_box
 from drsn_jax.detection.conditioning import Samples
 from drsn_jax.detection.cutting import MARGIN_SHARE, Cut, Energy, cut_box, energy_of, middle_of
 from drsn_jax.detection.history import History, Segment
 from drsn_jax.detection.noise_floor import is_noise_like
-from drsn_jax.detection.packets import LONGEST_PAUSE, is_packet, may_be_keyed
+from drsn_jax.detection.packets import LONGEST_PAUSE, are_keyed, is_packet
 from drsn_jax.detection.search import Search
 
 LONGEST_HELD = 2**21  # Samples. Of a longer signal only the spectrum is kept, and its end is what gets cut out.
@@ -21,6 +21,7 @@ LONGEST_HELD = 2**21  # Samples. Of a longer signal only the spectrum is kept, a
 _LONGEST_WAIT = 2**19  # Samples, for the next pulse of a packet.
 _LONGEST_PREAMBLE = 256  # Pulses. A run that is still regular after so many is a train, and is reported as it goes.
 _LIKE_POWER = 4.0
+_RECENT_PULSES = 16
 _RAW_MARGIN = 2**12
 
 
@@ -39,6 +40,7 @@ class _Track:
 
     pulses: list[Box]
     latest: Box
+    patience: float = 0
     energy: Energy | None = None
     measured: int = 0
 
@@ -51,12 +53,16 @@ class Tracker:
         self._history = History()
         self._tracks: list[_Track] = []
         self._recent: list[Box] = []  # Every pulse and spur that a cut may have to keep clear of.
+        self._strongest = 0.0
 
     def add(self, search: Search, raw: Samples, first: int, start: int, stop: int, is_last: bool) -> Iterator[Found]:
         """The signals that have ended, given the search of `raw`, which begins at `first`, for `[start, stop)`."""
         segment = Segment(first, start, stop, raw, search.samples, search.scale, search.floor)
         self._history.append(segment)
         tracks = [own for track in search.tracks if (own := _in_stream(track, segment))]
+        self._strongest = max([self._strongest, *(pulse.power for track in tracks for pulse in track)])
+        noise = search.floor.power * search.scale**2
+        tracks = [track for track in tracks if not all(is_birdie(pulse, self._strongest, noise) for pulse in track)]
         tracks += self._bursts_taken_for_the_floor(segment, tracks)
         self._link(tracks, start)
         self._recent += [*(pulse for track in tracks for pulse in track), *_in_stream(search.spurs, segment)]
@@ -77,21 +83,23 @@ class Tracker:
         box = Box(self._history.start, self._history.stop, -0.5 * self._is_complex, 0.5, np.inf)
         return self._found(box, None, np.empty((0, 2)))
 
-    def _link(self, tracks: list[list[Box]], boundary: int) -> None:
-        """Continue the open tracks, best matches first, and open new ones."""
-        for pulses in sorted(tracks, key=lambda pulses: (pulses[0].start, -pulses[0].power)):
-            match, best = max(
-                ((_match(track, pulses[0], boundary), index) for index, track in enumerate(self._tracks)),
-                default=(0, 0),
-            )
-            if match <= 0:
-                self._tracks.append(_Track(list(pulses), pulses[-1]))
-                continue
-            track = self._tracks[best]
-            track.latest = pulses[-1]
-            if track.pulses[-1].stop == pulses[0].start:
-                pulses = [bounding_box([track.pulses.pop(), pulses[0]], circular=self._is_complex), *pulses[1:]]
-            track.pulses += pulses
+    def _link(self, boxes: list[list[Box]], boundary: int) -> None:
+        """Give each pulse, in order of time, to the track of its box, or else to the best match, or to a new track."""
+        followed: dict[int, _Track] = {}
+        live = list(self._tracks)
+        pulses = ((pulse, number) for number, box in enumerate(boxes) for pulse in box)
+        for pulse, number in sorted(pulses, key=lambda each: (each[0].start, -each[0].power)):
+            if (track := followed.get(number)) is None or track.latest.stop > pulse.start:
+                live = [each for each in live if each.latest.stop + each.patience >= pulse.start]
+                track = max(live, key=lambda each: _match(each, pulse, boundary), default=None)
+                if track is None or _match(track, pulse, boundary) <= 0:
+                    self._tracks.append(track := _Track([], pulse))
+            followed[number], track.latest = track, pulse
+            if track.pulses and track.pulses[-1].stop == pulse.start:
+                pulse = bounding_box([track.pulses.pop(), pulse], circular=self._is_complex)
+            track.pulses.append(pulse)
+            track.patience = _longest_pause(track.pulses[-_RECENT_PULSES:])
+            live += [track] * (track not in live)
 
     def _ended(self, track: _Track, now: int, is_last: bool) -> Iterator[tuple[Box, _Track | None]]:
         """Take from the track each run of pulses that no later pulse can join."""
@@ -173,14 +181,14 @@ def _in_stream(boxes: list[Box], segment: Segment) -> list[Box]:
         (max(box.start + segment.first, segment.start), min(box.stop + segment.first, segment.stop)) for box in boxes
     )
     return [
-        Box(start, stop, box.low, box.high, box.power * segment.scale**2, box.skirt, box.is_plain)
+        Box(start, stop, box.low, box.high, box.power * segment.scale**2, box.skirt, box.is_plain, box.is_steady)
         for box, (start, stop) in zip(boxes, spans, strict=True)
         if start < stop
     ]
 
 
 def _longest_pause(pulses: list[Box]) -> float:
-    if sum(map(may_be_keyed, pulses)) <= len(pulses) / 2:
+    if not are_keyed(pulses):
         return 0
     return min(LONGEST_PAUSE * statistics.median(pulse.duration for pulse in pulses), _LONGEST_WAIT)
 
@@ -192,10 +200,9 @@ def _match(track: _Track, pulse: Box, boundary: int) -> float:
     ratio = last.power_ratio(pulse)
     if gap == 0 and pulse.start == boundary:
         return 1 + overlap if overlap > 0 and ratio < _LIKE_POWER**3 else 0
-    is_near = 0 < gap <= _longest_pause([*track.pulses[-16:], pulse])
     # Short pulses have wider bands than long ones of the same carrier.
     is_in_band = last.shared_band(pulse) > 0.3 * min(last.width, pulse.width)
-    return overlap if is_near and is_in_band and ratio < _LIKE_POWER else 0
+    return overlap if gap > 0 and is_in_band and ratio < _LIKE_POWER else 0
 
 
 def _is_part_of(pulse: Box, box: Box) -> bool:
