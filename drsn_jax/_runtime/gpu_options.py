@@ -10,3 +10,12 @@ FOR_TRAINING = {
     # Kernels that do not depend on each other, such as those of the weights' gradients, run side by side.
     "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
 }
+
+_SMALL_KERNEL = 3 * 16 * 16  # The paper's largest.
+
+
+def prefers_plain_sum(weights: int) -> bool:
+    """On a GPU a small matrix product is faster as a plain sum, which joins its neighbours in one kernel."""
+    import jax
+
+    return jax.default_backend() == "gpu" and weights <= _SMALL_KERNEL

@@ -1,6 +1,5 @@
 """A network with its weights, class names and input preparation, used as one."""
 
-import collections
 import dataclasses
 import functools
 import math
@@ -11,20 +10,19 @@ import flax.struct
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 from jaxtyping import Array, Float, Inexact
 
-from drsn_jax._runtime.fft_jit import jit_with_ffts
-from drsn_jax._runtime.threads import map_in_threads, with_jax_settings
+from drsn_jax.dsp.power import Channels
 from drsn_jax.errors import InputError, look_up
 from drsn_jax.io.rows import Rows, as_rows
 from drsn_jax.models.memory import LabelledFeatures, Memory, body_checksum
 from drsn_jax.models.network import Inputs, Inspection, Network, Variables, count_values
-from drsn_jax.models.preprocessing import Channels, Preparation, RowFormat, as_channels, rows_in
+from drsn_jax.models.preprocessing import Preparation, RowFormat
 from drsn_jax.signals.family import Family
 from drsn_jax.signals.taxonomy import UNKNOWN
 
 AnyRows = TypeVar("AnyRows", np.ndarray, Array)
-_Compiled = Callable[["Classifier", Rows], Array]
 
 # How many samples the network sees at once. On a CPU they stay in the cache, yet repay fetching the weights.
 _CPU_BLOCK_SAMPLES = (2**14, 2**16)
@@ -101,14 +99,13 @@ class Classifier(flax.struct.PyTreeNode):
 
     def logits(self, signals: Inexact[Array, "batch time"]) -> Float[Array, "batch classes"]:
         """Traceable and differentiable. It works in blocks, so a batch needs little more memory than its signals."""
-        return self._in_blocks(lambda rows: self._logits_of_channels(as_channels(rows)), self.checked(signals))
+        return self.preparation.blockwise(
+            Partial(_logits_of_prepared, self), self.checked(signals), self._block_samples
+        )
 
     def probabilities_of_channels(self, x: Channels) -> Float[Array, "batch classes"]:
         """The whole model in real numbers, as it is exported."""
-        spread = (x.max(axis=2) - x.min(axis=2)).max(axis=1, keepdims=True)
-        logits = self._logits_of_channels(x)
-        has_evidence = (spread > 0) & (jnp.abs(logits).max(axis=1, keepdims=True) != 0)
-        return jax.nn.softmax(jnp.where(has_evidence, logits, _CERTAIN_LOGIT * (np.array(self.classes) == UNKNOWN)))
+        return self._softmax(self.preparation.logits(Partial(_logits_of_prepared, self), x))
 
     def predict(self, signals: Any) -> Float[np.ndarray, "batch classes"]:
         """Class probabilities for rows of samples, at any scale.
@@ -116,17 +113,19 @@ class Classifier(flax.struct.PyTreeNode):
         A constant row is `unknown` or, if the model has no such class, gets equal probabilities.
         """
         if isinstance(signals, jax.core.Tracer):
-            return _probabilities(self, self.checked(jnp.asarray(signals)))
+            return self._softmax(self.logits(jnp.asarray(signals)))
         rows = self.checked(as_rows(signals))
-        return self._in_calls(_probabilities, rows, rows.shape[1])
+        if not len(rows):
+            return self.predict_each([])
+        return self._softmax(self.preparation.run(Partial(_logits_of_prepared, self), rows, self._block_samples))
 
     def predict_each(self, signals: Sequence[np.ndarray] | Rows) -> Float[np.ndarray, "batch classes"]:
         """`predict` for a list of signals. Their lengths may differ if `row_length` is None."""
-        return self._for_each(_probabilities, signals, len(self.classes))
+        return self._softmax(self._for_each(_logits_of_prepared, signals, len(self.classes)))
 
     def features_each(self, signals: Sequence[np.ndarray] | Rows) -> Float[np.ndarray, "batch features"]:
         """What the last layer gets for each signal: its pooled features, averaged over its windows."""
-        return self._for_each(_features, signals, len(self.head["kernel"]))
+        return self._for_each(_features_of_prepared, signals, len(self.head["kernel"]))
 
     def with_head(self, **weights: np.ndarray | Array) -> "Classifier":
         """The model with another `kernel` or `bias` in its last layer."""
@@ -140,7 +139,7 @@ class Classifier(flax.struct.PyTreeNode):
         head = {name: weights @ columns for name, weights in self.head.items()}
         memory = self.memory
         if memory:
-            rows = memory.rows.take(columns.any(axis=1)[memory.rows.labels])
+            rows = memory.rows.take(columns[memory.rows.labels].sum(axis=1) > 0)
             memory = Memory(rows._replace(labels=columns.argmax(axis=1)[rows.labels]), memory.checksum)
         return self.with_head(**head).replace(classes=tuple(classes), memory=memory)
 
@@ -178,49 +177,27 @@ class Classifier(flax.struct.PyTreeNode):
                 f"and {source} has {sample_rate_hz:,.10g} Hz; resample its rows, or choose another model."
             )
 
-    def _for_each(self, function: _Compiled, signals: Sequence[np.ndarray] | Rows, width: int) -> np.ndarray:
-        """Signals that are zero-filled to one length share their calls."""
+    def _for_each(self, function: Callable[..., Array], signals: Sequence[np.ndarray] | Rows, width: int) -> np.ndarray:
+        """`function(self, inputs)` of each signal once prepared, which is `width` numbers."""
         if any(np.ndim(signal) != 1 for signal in signals):
             raise InputError("predict_each takes a list of signals, each with one axis; give an array to predict.")
-        by_length: dict[int, dict[int, np.ndarray]] = collections.defaultdict(dict)
-        for number, signal in enumerate(signals):
-            (row,) = self.checked(as_rows(signal, first_row=number))
-            by_length[self.preparation.padded_length(len(row))][number] = row
-        results = np.empty((len(signals), width), np.float32)
-        for length, rows in by_length.items():
-            results[list(rows)] = self._in_calls(function, list(rows.values()), length)
-        return results
+        rows = [self.checked(as_rows(signal, first_row=number))[0] for number, signal in enumerate(signals)]
+        if not rows:
+            return np.empty((0, width), np.float32)
+        return self.preparation.run_each(Partial(function, self), rows, self._block_samples)
 
-    def _in_calls(self, function: _Compiled, rows: Sequence[np.ndarray] | Rows, longest: int) -> np.ndarray:
-        """In compiled calls of one shape, side by side on the cores."""
-        length = self.preparation.padded_length(longest)
-        count = self.preparation.rows_per_call(len(rows), length, self._block_rows(length))
-
-        def part(start: int) -> np.ndarray:
-            block = np.zeros((count, length), np.complex64 if self.is_complex else np.float32)
-            return np.asarray(function(self, _filled(block, rows[start : start + count])))
-
-        if len(rows) <= count:
-            return part(0)[: len(rows)]
-        return np.concatenate(list(map_in_threads(with_jax_settings(part), range(0, len(rows), count))))[: len(rows)]
-
-    def _logits_of_channels(self, x: Channels) -> Float[Array, "batch classes"]:
-        return self.preparation.logits(lambda inputs: _logits_of_prepared(self, inputs), x)
-
-    def _in_blocks(self, function: Callable[[Array], Array], rows: Inexact[Array, "batch time"]) -> Array:
-        size = self._block_rows(rows.shape[1])
-        if len(rows) <= size:
-            return function(rows)
-        blocks = jnp.pad(rows, ((0, -len(rows) % size), (0, 0))).reshape(-1, size, rows.shape[1])
-        return jax.lax.collapse(jax.lax.map(function, blocks), 0, 2)[: len(rows)]
-
-    def _block_rows(self, length: int) -> int:
-        if jax.default_backend() != "cpu":
-            return rows_in(_ACCELERATOR_BLOCK_SAMPLES, length)
-        return rows_in(self._cpu_block_samples, length)
+    def _softmax(self, logits: Any) -> Any:
+        """In NumPy or in JAX, as `logits` are. A row of zeros is no evidence, and so `unknown`."""
+        xp = logits.__array_namespace__()
+        has_evidence = xp.abs(logits).max(axis=1, keepdims=True) != 0
+        logits = xp.where(has_evidence, logits, _CERTAIN_LOGIT * (np.array(self.classes) == UNKNOWN))
+        odds = xp.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
 
     @functools.cached_property
-    def _cpu_block_samples(self) -> int:
+    def _block_samples(self) -> int:
+        if jax.default_backend() != "cpu":
+            return _ACCELERATOR_BLOCK_SAMPLES
         return int(np.clip(count_values(self.variables), *_CPU_BLOCK_SAMPLES))
 
 
@@ -230,24 +207,5 @@ def _logits_of_prepared(model: Classifier, inputs: Inputs) -> Float[Array, "batc
     return model.inspect_prepared(inputs).logits
 
 
-@jit_with_ffts()
-def _probabilities(model: Classifier, rows: Inexact[Array, "batch time"]) -> Float[Array, "batch classes"]:
-    return model._in_blocks(lambda block: model.probabilities_of_channels(as_channels(block)), rows)
-
-
-@jit_with_ffts()
-def _features(model: Classifier, rows: Inexact[Array, "batch time"]) -> Float[Array, "batch features"]:
-    def of_block(block: Array) -> Array:
-        return model.preparation.logits(lambda inputs: model.inspect_prepared(inputs).features, as_channels(block))
-
-    return model._in_blocks(of_block, rows)
-
-
-def _filled(block: Rows, rows: Sequence[np.ndarray] | Rows) -> Rows:
-    """Copy `rows` into the top left of `block`."""
-    if isinstance(rows, np.ndarray):
-        block[: len(rows), : rows.shape[1]] = rows
-    else:
-        for target, row in zip(block, rows, strict=False):
-            target[: len(row)] = row
-    return block
+def _features_of_prepared(model: Classifier, inputs: Inputs) -> Float[Array, "batch features"]:
+    return model.inspect_prepared(inputs).features

@@ -10,6 +10,10 @@ from drsn_jax.dsp.oscillators import cos_turns, sin_turns
 from drsn_jax.models.backbone import Backbone
 from drsn_jax.models.layers import Activations, Dense, mix
 
+_R3_STEPS = (0.8191725, 0.6710436, 0.5497005)  # Their multiples fill a cube evenly (the R3 sequence).
+_LEAST_WIDTH, _WIDTH_RANGE = 0.2, 0.3  # Of a filter's Gaussian window, as shares of the span.
+_EPSILON = 1e-6  # Keeps the gradient of a magnitude finite at zero.
+
 
 class FilterBankNetwork(Backbone):
     """The backbone with another stem: quadrature filters, their magnitudes, and a mix of those into channels.
@@ -43,19 +47,19 @@ class FilterBankNetwork(Backbone):
         padded = jnp.pad(x, ((0, 0), (zeros // 2, zeros - zeros // 2), (0, 0)))
         frames = padded[:, np.arange(self.span)[:, None] + self.hop * np.arange(count)].reshape(-1, count, batch)
         in_phase, quadrature = (mix(part, frames) for part in self.param("chirps", self._chirps, channels))
-        magnitudes = jnp.sqrt(in_phase**2 + quadrature**2 + 1e-6)
+        magnitudes = jnp.sqrt(in_phase**2 + quadrature**2 + _EPSILON)
         # Magnitudes share a large mean, which would slow the learning of their differences.
         return Dense(self.stages[0], self.style, name="stem")(magnitudes - magnitudes.mean(axis=0))
 
     @nn.nowrap
     def _chirps(self, key: PRNGKeyArray, channels: int) -> Float[Array, "2 filter channel_tap"]:
-        """Evenly spread over frequency, sweep and width. For I/Q, a pair is the two parts of one complex filter."""
-        steps = np.array([0.8191725, 0.6710436, 0.5497005])[:, None, None]  # Their multiples fill a cube evenly.
+        """The first filters, evenly spread over frequency, sweep and width. For I/Q, a pair is one complex filter."""
+        steps = np.array(_R3_STEPS)[:, None, None]
         frequency, sweep, width = (jax.random.uniform(key, (3, 1, 1)) + steps * np.arange(self.filters)[:, None]) % 1
         t = np.arange(self.span) - (self.span - 1) / 2
         frequency = frequency - 0.5 if channels == 2 else frequency / 2
         turns = t * (frequency + self.sweep * (sweep - 0.5) * t / self.span)
-        window = jnp.exp(-((t / self.span / (0.2 + 0.3 * width)) ** 2))
+        window = jnp.exp(-((t / self.span / (_LEAST_WIDTH + _WIDTH_RANGE * width)) ** 2))
         window /= jnp.linalg.norm(window, axis=1, keepdims=True)
         cos, sin = window * cos_turns(turns), window * sin_turns(turns)
         if channels == 2:

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from drsn_jax._runtime.gpu_options import prefers_plain_sum
 from drsn_jax.errors import look_up
 from drsn_jax.models.initialisers import INITIALISERS
 from drsn_jax.models.shards import mean_over_shards
@@ -77,7 +78,7 @@ class Conv(nn.Module):
             padded = jnp.pad(x, ((0, 0), (before, zeros - before), (0, 0)))
             return jax.lax.slice_in_dim(padded, k, k + span, self.stride, axis=1)
 
-        if self.stride > 1 or channels < self.features or _is_summed_in_place(kernel):
+        if self.stride > 1 or channels < self.features or prefers_plain_sum(kernel.size):
             taps = jnp.concatenate([tap(x, k) for k in range(self.width)])
             return mix(kernel.reshape(-1, self.features).T, taps) + _spread(bias)
         # Multiplying before shifting leaves only `x` to keep for the gradient, and both of the gradient's products
@@ -118,15 +119,11 @@ def _weights(layer: nn.Module, style: LayerStyle, shape: tuple[int, ...]) -> tup
 
 
 def mix(matrix: Float[Array, "features channel"], x: Float[Array, "channel *rest"]) -> Float[Array, "features *rest"]:
-    if _is_summed_in_place(matrix):
+    """The matrix product over the channel axis."""
+    if prefers_plain_sum(matrix.size):
         return (matrix.reshape(*matrix.shape, *[1] * (x.ndim - 1)) * x).sum(axis=1)
     # As `tensordot` or `einsum`, the gradient would copy the activations into another order, at twice the cost.
     return (matrix @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
-
-
-def _is_summed_in_place(weights: Array) -> bool:
-    """On a GPU a small product is faster as a plain sum, which joins its neighbours in one kernel."""
-    return jax.default_backend() == "gpu" and weights.size <= 3 * 16 * 16
 
 
 def _spread(values: PerChannel) -> Float[Array, "channel 1 1"]:

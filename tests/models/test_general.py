@@ -10,7 +10,7 @@ import drsn_jax as drsn
 from drsn_jax.evaluation.calibration import calibration_error
 from drsn_jax.experiment.plan import make_plan
 from drsn_jax.experiment.resolve import resolve_config
-from drsn_jax.models import classifier
+from drsn_jax.models import preprocessing
 from drsn_jax.models.store import SHIPPED
 
 
@@ -65,8 +65,17 @@ def test_noise_of_a_converter_step_or_two_on_an_offset_is_unknown(model):
 def test_many_lengths_share_their_compilations(model, monkeypatch):
     rng = np.random.default_rng(0)
     model.predict_each([rng.normal(size=200)] * 16)
-    monkeypatch.setattr(classifier, "as_channels", lambda rows: pytest.fail(f"{rows.shape} was traced"))
+    monkeypatch.setattr(preprocessing, "as_channels", lambda rows: pytest.fail(f"{rows.shape} was traced"))
     assert len(model.predict_each([rng.normal(size=size) * 1j**size for size in range(128, 4096, 41)])) == 97
+
+
+def test_signals_packed_together_get_what_each_gets_in_the_traced_model(model):
+    rng = np.random.default_rng(0)
+    signals = [np.repeat(1j ** rng.integers(4, size=count), 3) for count in (40, 1300, 100, 900, 1365, 60, 700)]
+    rows = np.stack([np.pad(x + 0.5 * rng.normal(size=len(x)), (0, 4096 - len(x))) for x in signals] + [np.ones(4096)])
+    traced = jax.jit(type(model).predict)(model, rows)
+    np.testing.assert_allclose(model.predict_each([np.trim_zeros(row) for row in rows] * 3)[-8:], traced, atol=1e-3)
+    assert model.classes[traced[-1].argmax()] == "unknown"
 
 
 def test_level_layout_and_zero_fill_change_nothing(model):
