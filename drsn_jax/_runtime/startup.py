@@ -3,18 +3,23 @@
 import contextlib
 import ctypes
 import functools
+import logging
 import math
 import os
 import platform
 import re
+import socket
 from collections.abc import Sequence
-from pathlib import Path
 
+from drsn_jax._runtime.compilation_cache import use_compilation_cache
 from drsn_jax._runtime.gpu_options import WITHOUT_TUNING
 from drsn_jax._runtime.threads import core_count
 from drsn_jax.errors import InputError
 
 _NARROW_CHANNELS = 16
+_BIND_ADDRESS = "JAX_COORDINATOR_BIND_ADDRESS"
+
+_log = logging.getLogger("drsn_jax")
 
 
 def start_jax(*, runs_at_once: int = 1) -> None:
@@ -22,9 +27,7 @@ def start_jax(*, runs_at_once: int = 1) -> None:
     compile_quickly_for_gpus()
     import jax
 
-    if jax.config.jax_compilation_cache_dir is None and (folder := _private_cache()):  # type: ignore[attr-defined]
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    use_compilation_cache()
     _trim_after_compiling()
     cores = core_count()
     chosen = "JAX_NUM_CPU_DEVICES" in os.environ or "device_count" in os.environ.get("XLA_FLAGS", "")
@@ -41,15 +44,26 @@ def compile_quickly_for_gpus() -> None:
 
 
 def join_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
-    """The first process listens on the coordinator's address alone, not on every interface."""
+    """The first process listens on the coordinator's address alone, or on `JAX_COORDINATOR_BIND_ADDRESS`."""
     import jax
 
     if not re.fullmatch(r".+:\d{1,5}", coordinator or "") or not 0 <= (process_id or 0) < (processes or math.inf):
         raise InputError("Several hosts need --coordinator HOST:PORT, and a --process-id from 0 to --processes less 1.")
+    (host, port), address = str(coordinator).rsplit(":", 1), os.environ.get(_BIND_ADDRESS)
+    if not process_id and not address and _is_alias_of_loopback(host):
+        _log.info("Other hosts cannot reach %s, a loopback name here; set %s=ADDRESS:%s.", host, _BIND_ADDRESS, port)
     try:
-        jax.distributed.initialize(coordinator, processes, process_id, coordinator_bind_address=coordinator)
+        jax.distributed.initialize(coordinator, processes, process_id, coordinator_bind_address=address or coordinator)
     except ValueError as error:
         raise InputError("No cluster says how many processes there are; give --processes and --process-id.") from error
+
+
+def _is_alias_of_loopback(host: str) -> bool:
+    """Debian and others map a host's own name to 127.0.1.1."""
+    try:
+        return not re.match(r"localhost$|127\.", host) and socket.gethostbyname(host).startswith("127.")
+    except (OSError, UnicodeError):
+        return False
 
 
 def suit_threads_to(stages: Sequence[int]) -> None:
@@ -72,14 +86,3 @@ def _trim_after_compiling() -> None:
             ctypes.CDLL(None).malloc_trim(0)
 
     jax.monitoring.register_event_duration_secs_listener(trim)
-
-
-def _private_cache() -> Path | None:
-    """Cached programs are executed, so the folder must be the user's alone."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "drsn-jax"
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError:
-        return None
-    status = folder.stat()
-    return folder if os.name == "nt" or (status.st_uid == os.getuid() and not status.st_mode & 0o022) else None
