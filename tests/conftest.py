@@ -17,9 +17,8 @@ from drsn_jax.cli.main import main
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_disable_most_optimizations", True)
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"
-# On a GPU, the workers and their subprocesses share the card, and the references are in full precision.
+# On a GPU, the workers and their subprocesses share the card.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-jax.config.update("jax_default_matmul_precision", "float32")
 startup.compile_quickly_for_gpus()
 # A worker holds thousands of programs, so searching or trimming its memory is slow. Subprocesses still do both.
 gc.set_threshold(50_000, 20, 100)
@@ -63,11 +62,6 @@ def drsn_command(*arguments):
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         status = main([str(argument) for argument in arguments])
     return Outcome(status, out.getvalue(), err.getvalue())
-
-
-def pytest_collection_modifyitems(items):
-    """The longest file starts first, so that the other worker does the rest meanwhile."""
-    items.sort(key=lambda item: item.path.name != "test_reproduce.py")
 
 
 def pytest_runtest_setup(item):

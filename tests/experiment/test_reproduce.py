@@ -1,14 +1,15 @@
 import json
 
+import pytest
 from conftest import TINY_FLAGS, drsn_command
 from test_runs import assert_same_weights
 
 from drsn_jax.experiment.reproduce import shrinkage_paper, shrinkage_runs, shrinkage_tables
 
 
+@pytest.mark.slow
 def test_quick_mode_reports_every_table_and_figure_and_resumes(tmp_path, monkeypatch):
-    """In one noise and with one stage: the others take the same path, and minutes to compile."""
-    monkeypatch.setitem(shrinkage_runs._QUICK, "network.stages", (8,))
+    """In one noise: each of the others takes the same path, and a minute to compile."""
     for module in (shrinkage_paper, shrinkage_runs, shrinkage_tables):
         monkeypatch.setattr(module, "PAPER_NOISES", ("gaussian",))
     monkeypatch.setattr(shrinkage_paper, "NOISES", ("gaussian",))
