@@ -1,6 +1,6 @@
-"""Working through a large array in pieces, on all of a CPU's cores.
+"""Working through a large array in chunks, on all of a CPU's cores.
 
-XLA maps fresh memory for every large call, which takes longer than light arithmetic on it. Pieces stay in the cache.
+XLA maps fresh memory for every large call, which takes longer than light arithmetic on it. Chunks stay in the cache.
 """
 
 import math
@@ -20,7 +20,7 @@ _ALIGNMENT = 64  # In bytes. JAX takes over memory so aligned without a copy.
 
 
 def is_eager_on_cpu(*arguments: Any) -> bool:
-    """Whether a call with these would run now, on a CPU. An accelerator and a trace take no pieces."""
+    """Whether a call with these would run now, on a CPU. An accelerator and a trace take no chunks."""
     # Inside `jit`, even an operation on constants is traced.
     is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in (*jax.tree.leaves(arguments), jnp.negative(0)))
     return jax.default_backend() == "cpu" and not is_traced
@@ -59,7 +59,7 @@ def by_rows(function: Callable[[int, Any, Any], Any], arrays: Any, shared: Any, 
 
 
 def row_keys(key: PRNGKeyArray, first_row: int, count: int) -> PRNGKeyArray:
-    """A key for each row, so that random draws do not depend on where the pieces are cut."""
+    """A key for each row, so that random draws do not depend on where the chunks are cut."""
     return jax.vmap(jax.random.fold_in, (None, 0))(key, first_row + jnp.arange(count))
 
 

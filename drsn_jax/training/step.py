@@ -6,14 +6,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
-import jax.extend
 import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
-from jax.interpreters.partial_eval import dce_jaxpr
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from drsn_jax._runtime.uncompiled import pruned
 from drsn_jax.models.network import Inputs, Network, Variables, count_values
 from drsn_jax.models.shards import mean_over_shards, sum_over_shards
 from drsn_jax.training.optimizer import OptimizerSettings, make_optimizer
@@ -64,6 +63,7 @@ class Totals(NamedTuple):
 
 
 def initial_state(recipe: Recipe, key: PRNGKeyArray, inputs: jax.ShapeDtypeStruct) -> TrainState:
+    """New weights, drawn an operation at a time: one program for all would take long to compile."""
     variables = {"batch_stats": {}, **_initialiser(recipe.network, inputs)(key)}
     flat = np.zeros(count_values(variables["params"]), np.float32)
     return TrainState(variables, recipe.optimizer(variables["params"]).init(flat))
@@ -71,17 +71,13 @@ def initial_state(recipe: Recipe, key: PRNGKeyArray, inputs: jax.ShapeDtypeStruc
 
 @functools.lru_cache(maxsize=4)
 def _initialiser(network: Network, inputs: jax.ShapeDtypeStruct) -> Callable[[PRNGKeyArray], Variables]:
-    """Traced once for all seeds, and run an operation at a time: compiling it would take longer than twenty epochs."""
-    traced = jax.jit(lambda key: network.lazy_init(key, inputs)).trace(jax.random.key(0))
-    draws, _ = dce_jaxpr(traced.jaxpr.jaxpr, True, instantiate=True)  # The forward pass served only to find shapes.
-    run = jax.extend.core.jaxpr_as_fun(jax.extend.core.ClosedJaxpr(draws, traced.jaxpr.consts))
-    return lambda key: jax.tree.unflatten(traced.out_tree, run(key))
+    return pruned(lambda key: network.init(key, jnp.zeros(inputs.shape, inputs.dtype)), jax.random.key(0))
 
 
 def gradients(
     recipe: Recipe, variables: Variables, inputs: Inputs, labels: Int[Array, " batch"]
 ) -> tuple[Variables, tuple[Variables, Totals]]:
-    """Of the mean loss on a batch, or on this device's shard of it; with the new running statistics and the totals."""
+    """The gradient of the mean loss on a batch or a device's shard of it, the new running statistics and the totals."""
 
     def mean_loss(params: Variables) -> tuple[Float[Array, ""], tuple[Variables, Totals]]:
         logits, changed = recipe.network.apply(

@@ -24,7 +24,7 @@ def by_blocks(function: Callable[[Band], Array], band: Band) -> Float[Array, "bl
 
 @jax.custom_jvp
 def median_magnitude(band: Band) -> Float[Array, "*batch"]:
-    """Of I and Q together, if complex. It is exact, and found bit by bit: a CPU counts far faster than XLA sorts."""
+    """The exact median, of I and Q together if complex, by radix selection: a CPU counts faster than XLA sorts."""
     return jnp.add(*_middle_magnitudes(band))[..., 0] / 2
 
 

@@ -1,4 +1,4 @@
-"""Transforming one long record as overlapping stretches, with the same result as if it were whole."""
+"""Transforming one long record in overlapping blocks, with the same result as if it were whole."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -10,24 +10,25 @@ from drsn_jax._runtime.chunking import CHUNK_SAMPLES, adoptable
 from drsn_jax._runtime.threads import map_in_threads, with_jax_settings
 from drsn_jax.wavelets.filters import filter_bank
 
-_LEAST_STRETCHES = 4  # Fewer do not repay the copying.
+_LEAST_BLOCKS = 4  # Fewer do not repay the copying.
+_LEAST_HOP_MARGINS = 8  # So that the overlap adds at most a quarter to the work.
 
 
 class OverlapSave:
-    """For `level` levels of `wavelet` with symmetric edges.
+    """The blocks of a record, for `level` levels of `wavelet` with symmetric edges.
 
     All have one size and start on a multiple of `2**level`, so their coefficients line up with the whole record's.
-    The edges reach no further into a stretch than its margin, which is dropped.
+    The edges reach no further into a block than its margin, which is dropped.
     """
 
     def __init__(self, length: int, wavelet: str, level: int) -> None:
         self._margin = len(filter_bank(wavelet).dec_lo) * 2 ** (level + 1)
-        self._hop = max(CHUNK_SAMPLES - CHUNK_SAMPLES % 2**level, 8 * self._margin)
+        self._hop = max(CHUNK_SAMPLES - CHUNK_SAMPLES % 2**level, _LEAST_HOP_MARGINS * self._margin)
         self._last_start = length - (self._hop + 2 * self._margin + length % 2**level)
 
     @property
     def are_worthwhile(self) -> bool:
-        return self._last_start >= (_LEAST_STRETCHES - 1) * self._hop
+        return self._last_start >= (_LEAST_BLOCKS - 1) * self._hop
 
     def map(
         self,

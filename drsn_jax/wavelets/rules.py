@@ -67,12 +67,12 @@ def select_threshold(
 
 def _fixed(x: _Scaled, length: int) -> float:
     """The universal threshold, which noise alone is unlikely to reach anywhere."""
-    return _as_rare(math.sqrt(2 * math.log(length)), x)
+    return _at_equal_false_alarms(math.sqrt(2 * math.log(length)), x)
 
 
 def _minimax(x: _Scaled, length: int) -> float:
     """The usual straight-line fit to the thresholds that minimise the worst risk."""
-    return _as_rare(0.3936 + 0.1829 * math.log2(length), x) if length > 32 else 0.0
+    return _at_equal_false_alarms(0.3936 + 0.1829 * math.log2(length), x) if length > 32 else 0.0
 
 
 def _sure(x: _Scaled, length: int) -> PerBand:
@@ -123,5 +123,6 @@ RULES: dict[str, Callable[[_Scaled, int], PerBand | float]] = {
 }
 
 
-def _as_rare(threshold: float, x: _Scaled) -> float:
+def _at_equal_false_alarms(threshold: float, x: _Scaled) -> float:
+    """For a complex band, the magnitude that noise exceeds as rarely as real noise exceeds `threshold`."""
     return math.sqrt(-2 * math.log(math.erfc(threshold / math.sqrt(2)))) if x.is_complex else threshold

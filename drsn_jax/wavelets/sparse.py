@@ -16,6 +16,8 @@ from drsn_jax.wavelets.samples import Samples
 
 SHIFTS = 4
 
+_MARGIN_COEFFICIENTS = 4  # Of the coarsest band, on each side.
+
 
 def sparse_filter(
     x: Samples,
@@ -29,7 +31,7 @@ def sparse_filter(
 ) -> Samples:
     """With a soft `shrink`, minimise half the squared error plus each detail band's threshold times its L1 norm."""
     # The transform is orthogonal only where it is periodic and the length halves evenly. Margins hide the seam.
-    length, margin = x.shape[-1], min(x.shape[-1], 4 << level)
+    length, margin = x.shape[-1], min(x.shape[-1], _MARGIN_COEFFICIENTS << level)
     padding = [(0, 0)] * (x.ndim - 1) + [(margin, margin + -(length + 2 * margin) % (1 << level))]
     target = jnp.pad(x, padding, mode="symmetric")
 
