@@ -4,9 +4,17 @@ Each builder takes the samples in a symbol or chip, which need not be whole, and
 """
 
 import numpy as np
-from second_generator import BARKER, cis, log_uniform
 
 FINE = 8  # Waveforms are built at this many times the rate, then filtered as a receiver would.
+BARKER = ([0, 0, 0, 1, 1, 0, 1], [0, 0, 0, 1, 1, 1, 0, 1, 1, 0, 1], [0, 0, 0, 0, 0, 1, 1, 0, 0, 1, 0, 1, 0])
+
+
+def cis(turns):
+    return np.exp(2j * np.pi * np.asarray(turns))
+
+
+def log_uniform(rng, low, high):
+    return np.exp(rng.uniform(np.log(low), np.log(high)))
 
 
 def _grid(side, corner=0):
@@ -35,7 +43,7 @@ POINTS = {
 CODES = ("barker", "frank", "p1", "p2", "p3", "p4", "costas")
 COSTAS = (
     [0, 1, 3, 2],
-    [3, 1, 0, 4, 2][::-1],
+    [0, 2, 3, 1, 4],
     [2, 1, 5, 3, 4, 0],
     [3, 6, 0, 5, 4, 1, 2],
     [1, 3, 7, 4, 9, 8, 6, 2, 5, 0],
@@ -107,7 +115,7 @@ def code(rng, name, period):
         signal = _decimated(cis(np.cumsum(_held(hops - hops.mean(), period)) * spacing / period / FINE))
         return signal, {"symbol_rate": 1 / period, "tone_spacing": spacing / period, "chips": len(hops)}
     turns = {
-        "barker": (1 - BARKER[rng.integers(3)]) / 4,
+        "barker": np.array(BARKER[rng.integers(3)]) / 2,
         "frank": row * column / order,
         "p1": (2 * row + 1 - order) * (row * order + column) / (2 * order),
         "p2": (2 * column + 1 - order) * (order - 1 - 2 * row) / (4 * order),

@@ -12,8 +12,8 @@ from jaxtyping import Float, Inexact
 from drsn_jax.analysis.fitting import paper_pulses
 from drsn_jax.analysis.fitting.baseband import to_baseband
 from drsn_jax.analysis.fitting.evidence import evidence_for
-from drsn_jax.analysis.fitting.fit import Evidence, Fit
-from drsn_jax.analysis.fitting.posterior import Probabilities, fitted_posterior
+from drsn_jax.analysis.fitting.fit import Evidence, Fit, Probabilities
+from drsn_jax.analysis.fitting.posterior import fitted_posterior
 from drsn_jax.models.classifier import Classifier
 from drsn_jax.signals.pulses import RadarPulses
 from drsn_jax.signals.taxonomy import FAMILY_OF, UNKNOWN
@@ -97,7 +97,7 @@ def name_signals(
         if not len(windows):
             naming = Naming(UNKNOWN, 0.0, network)
         elif fit and model.row_length is None:
-            naming = _by_any_formula(windows[0], network, evidence, is_forced=bool(classes))
+            naming = fitted_naming(windows[0], network, evidence=evidence, is_forced=bool(classes))
         elif fit and isinstance(model.family, RadarPulses) and paper_pulses.can_fit(model.family, chosen.classes):
             naming = _by_paper_formula(windows[len(windows) // 2], model.family, network, evidence)
             naming = naming if classes else unless_noise(naming, pulse_odds)
@@ -140,7 +140,10 @@ def _pooled(classes: tuple[str, ...], windows: Float[np.ndarray, "window classes
     return dict(zip(classes, (mean / mean.sum()).tolist(), strict=True))
 
 
-def _by_any_formula(window: np.ndarray, network: Probabilities, evidence: bool, *, is_forced: bool) -> Naming:
+def fitted_naming(
+    window: Inexact[np.ndarray, " time"], network: Probabilities, *, evidence: bool = False, is_forced: bool = False
+) -> Naming:
+    """One signal, from its samples and the network's answer. With `is_forced`, the label is one of the network's."""
     signal = to_baseband(window)
     if signal is None:
         return Naming(*choose_label(network, families=False), network)

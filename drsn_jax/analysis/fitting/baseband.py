@@ -13,12 +13,14 @@ from drsn_jax.analysis.fitting.spectra import (
     block_means,
     energy,
     fft_size,
+    kurtosis,
     low_passed,
     moving_mean,
     phasor,
     power,
     resized,
     unit_power,
+    zero_padded,
 )
 
 SHORTEST = 32
@@ -72,9 +74,14 @@ class Baseband:
         on = np.flatnonzero(squares[start:stop] > 0.3 * squares[start:stop].mean())
         return slice(int(start + on[0]), int(start + on[-1]) + 1) if len(on) >= SHORTEST else slice(0, len(squares))
 
+    @functools.cached_property
+    def kurtosis(self) -> float:
+        """In its own band and time."""
+        return kurtosis(self.in_band[self.extent])
+
     def placed(self, waveform: Samples) -> Samples:
         """A waveform that starts where the signal does, on the time axis of all the samples."""
-        return np.concatenate([np.zeros(self.extent.start, np.complex64), waveform])
+        return zero_padded(waveform, self.extent.start, 0)
 
 
 def to_baseband(window: Inexact[np.ndarray, " time"]) -> Baseband | None:

@@ -5,15 +5,15 @@ import scipy.fft
 from jaxtyping import Float
 
 from drsn_jax.analysis.fitting.fit import Samples
-from drsn_jax.analysis.fitting.spectra import energy, fft_size, peak_offset, phasor
+from drsn_jax.analysis.fitting.spectra import energy, fft_size, peak_offset, phasor, vertex
 
 _RATE_STEP = 1.5  # In cycles over a segment, across its length. Half a step loses 3% of the energy.
 _NEIGHBOURS = np.arange(-3, 4)
 
 
-def peak_heights(rows: np.ndarray) -> Float[np.ndarray, "*batch"]:
+def peak_heights(rows: np.ndarray, padding: float = 1.7) -> Float[np.ndarray, "*batch"]:
     """The largest magnitude in each row's spectrum, interpolated between bins."""
-    spectra = np.abs(scipy.fft.fft(rows, fft_size(1.7 * rows.shape[-1])))
+    spectra = np.abs(scipy.fft.fft(rows, fft_size(padding * rows.shape[-1])))
     best = spectra.argmax(axis=-1)[..., None]
     near = np.take_along_axis(spectra, (best + np.arange(-1, 2)) % spectra.shape[-1], axis=-1)
     before, peak, after = near[..., 0], near[..., 1], near[..., 2]
@@ -40,14 +40,11 @@ def coarse_rates(x: Samples, fastest: float, segment: int, count: int = 1) -> li
     return found
 
 
-def refined_rate(x: Samples, rate: float, segment: int) -> tuple[float, float]:
-    """The best rate near one that was found on segments half as long, and its concentration."""
+def refined_rate(x: Samples, rate: float, segment: int) -> float:
+    """The best rate near one that was found on segments half as long."""
     step = _RATE_STEP / segment**2
-    shares = concentrations(x, rate + step * _NEIGHBOURS, segment).sum(axis=1)
-    best = int(shares.argmax())
-    inner = min(max(best, 1), len(shares) - 2)
-    offset = float(peak_offset(*shares[inner - 1 : inner + 2])) if inner == best else 0.0
-    return rate + step * (_NEIGHBOURS[best] + offset), float(shares[best])
+    place, _ = vertex(concentrations(x, rate + step * _NEIGHBOURS, segment).sum(axis=1))
+    return rate + step * (_NEIGHBOURS[0] + place)
 
 
 def pulse_rates(x: Samples, fastest: float, budget: int, count: int = 1) -> list[float]:
@@ -55,5 +52,5 @@ def pulse_rates(x: Samples, fastest: float, budget: int, count: int = 1) -> list
     halvings = max(int(np.ceil(np.log2(2 * fastest * len(x) ** 2 / (_RATE_STEP * budget) + 1e-9) / 2)), 0)
     rates = coarse_rates(x, fastest, len(x) >> halvings, count)
     for halving in reversed(range(max(halvings, 1))):
-        rates = [refined_rate(x, rate, len(x) >> halving)[0] for rate in rates]
+        rates = [refined_rate(x, rate, len(x) >> halving) for rate in rates]
     return rates

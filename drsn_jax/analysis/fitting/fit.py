@@ -7,6 +7,9 @@ import numpy as np
 from jaxtyping import Complex, Float
 
 Samples = Complex[np.ndarray, " time"]
+Probabilities = dict[str, float]
+
+LONG_SHOT = 0.03  # The probability from the network below which a group gets a first look and no more.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,13 +9,16 @@ import scipy.fft
 from jaxtyping import Complex, Float
 
 from drsn_jax.analysis.fitting.baseband import Baseband, explained_share
-from drsn_jax.analysis.fitting.constellations import Demodulation, demodulate
-from drsn_jax.analysis.fitting.fit import UNDECIDED, Fit, Samples, Verdict, ramp
+from drsn_jax.analysis.fitting.demodulation import Demodulation, demodulate
+from drsn_jax.analysis.fitting.fit import LONG_SHOT, UNDECIDED, Fit, Probabilities, Samples, Verdict, ramp
 from drsn_jax.analysis.fitting.spectra import (
+    CLEAR_LINE,
     Line,
+    energy,
     fft_size,
     interpolated,
-    kurtosis,
+    mean_rate,
+    middle_part,
     moving_mean,
     phasor,
     power,
@@ -28,14 +31,17 @@ from drsn_jax.analysis.fitting.spectra import (
     unwrapped_turns,
 )
 
-CLEAR_LINE = 18.0  # Noise alone has a line so prominent in about one search in ten thousand.
 FEWEST_SYMBOLS = 24
 
-_MOST_CYCLES = 1500  # Of the band, so about as many symbols. They tell 256-QAM from its neighbours.
+_CYCLES = (300, 3000)  # Of the band, so about as many symbols: for a first look, and to tell dense constellations.
+_OVERSAMPLING = 8  # Samples for each cycle of the band. Straight lines then join them, and no product aliases.
+_CARRIER_SHARE = 0.3  # Of the power. Unipolar keying has half or more in its carrier.
 _EQUALISER_REACH = 5  # Half symbols on each side.
 _PULSE_REACH = 4  # Symbols on each side, in the fitted waveform.
-_MOST_COUNTED = 400  # Symbols' errors are not all independent, so more of them count as so many.
+_MOST_COUNTED = 600  # Symbols' errors are not all independent, so more of them count as so many.
 _CLEAR_STRUCTURE = (12.0, 40.0)  # In nats over any smooth cloud of points: from a doubt to a proof.
+_OPEN_EYE = (0.1, 0.2)
+_GAUSSIAN_KURTOSIS = (1.88, 2.2)
 
 
 class _Clock(NamedTuple):
@@ -46,77 +52,109 @@ class _Clock(NamedTuple):
     offset_carrier: Float[np.ndarray, " time"] | None = None
 
 
-def fit_linear(signal: Baseband, proposed: dict[str, float]) -> Verdict:
-    """Fits by constellation. `proposed` gives the order in which to try them."""
+class _Stretch(NamedTuple):
+    """The spectrum of `count` samples, each `step` of the signal's, with a band of `width` around zero."""
+
+    spectrum: Samples
+    frequency: Float[np.ndarray, " bin"]
+    count: int
+    step: float
+    width: float
+
+    def filtered(self, gain: np.ndarray | float) -> Samples:
+        return scipy.fft.ifft(self.spectrum * gain)[: self.count]
+
+
+class _Reading(NamedTuple):
+    stretch: _Stretch
+    clock: _Clock
+    symbols: Demodulation
+
+    @property
+    def merit(self) -> float:
+        return self.symbols.structure + min(self.clock.line.prominence, CLEAR_LINE)
+
+
+def fit_linear(signal: Baseband, proposed: Probabilities) -> Verdict:
+    """Confirmed by a clock, and by symbols that keep to points. `proposed` gives the order in which to try those."""
     x = signal.samples[signal.extent]
     middle, width = signal.band(0.8)
-    if has_carrier := abs((carrier := strongest_line(x[:4096])).amplitude) ** 2 > 0.3:
+    carrier = strongest_line(x[:4096])
+    if has_carrier := carrier.amplitude**2 > _CARRIER_SHARE * energy(x[:4096]) / len(x[:4096]):
         middle, width = carrier.frequency, max(width, signal.band(0.9)[1])
-    x = x[: round(_MOST_CYCLES / width)]
     if len(x) * width < FEWEST_SYMBOLS / 2:
         return UNDECIDED
-    # At eight samples for each cycle of the band, straight lines join the samples and no product aliases.
-    size = fft_size(len(x) + 8 / width)
-    spectrum = resized(scipy.fft.fft(x * tone(-middle, len(x)), size), fft_size(8 * width * size))
-    step = size / len(spectrum)
-    count, width = int(len(x) / step), width * step
-    frequency = scipy.fft.fftfreq(len(spectrum)).astype(np.float32)
-    is_gaussian = 1.88 < kurtosis(signal.in_band[signal.extent]) < 2.2 and not has_carrier
-    no_symbols = Verdict(-ramp(count * width, 200, 400) * is_gaussian, {})
-    found: list[tuple[float, _Clock, Demodulation]] = []
-    for clock in _clocks(spectrum, frequency, width, count):
-        # In a long signal, a real clock's line is never faint.
-        if len(clock.times) < FEWEST_SYMBOLS or clock.line.prominence < min(
-            len(clock.times) / (40 if is_gaussian else 100), CLEAR_LINE / 2
-        ):
-            continue
-        rate = clock.line.frequency
-        filtered = scipy.fft.ifft(spectrum * _matched_filter(frequency / rate, signal.width * step / rate))[:count]
-        best = demodulate(_around_symbols(filtered, clock), proposed, has_carrier)
-        found.append((best.structure + min(clock.line.prominence, CLEAR_LINE), clock, best))
-        if best.structure > _CLEAR_STRUCTURE[1] or (clock.line.prominence > 3 * CLEAR_LINE and len(found) > 1):
+    is_gaussian = _GAUSSIAN_KURTOSIS[0] < signal.kurtosis < _GAUSSIAN_KURTOSIS[1] and not has_carrier
+    for cycles in _CYCLES if len(x) * width > 1.5 * _CYCLES[0] else _CYCLES[1:]:
+        stretch = _stretch(middle_part(x, round(cycles / width)), middle, width)
+        best = _best_reading(stretch, signal.width * stretch.step, proposed, has_carrier, is_gaussian)
+        has_line = best is not None and best.clock.line.prominence > CLEAR_LINE
+        if (best and best.symbols.is_settled) or (sum(proposed.values()) < LONG_SHOT and not has_line):
             break
-    if not found:
-        return no_symbols
-    _, clock, best = max(found, key=lambda each: each[0])
-    has_line = clock.line.prominence > CLEAR_LINE
-    if not best.log_likelihoods or (not has_line and best.structure < _CLEAR_STRUCTURE[0]):
-        return no_symbols
+    if not best or not best.symbols.log_likelihoods or not (has_line or best.symbols.structure > _CLEAR_STRUCTURE[0]):
+        return Verdict(-ramp(len(x) * width, 200, 400) * is_gaussian, {})
+    stretch, clock, symbols = best
+    has_points = ramp(symbols.structure, *_CLEAR_STRUCTURE)
     # Filtered FSK has a clock line too, but its envelope is no steadier at the symbols than between them.
-    support = max(ramp(best.structure, *_CLEAR_STRUCTURE), 0.95 * has_line * ramp(best.eye, 0.1, 0.2))
-    explained = _explained(scipy.fft.ifft(spectrum)[:count], clock, best)
-    rate = (len(clock.times) - 1) / (clock.times[-1] - clock.times[0]) / step
-    reliable = has_line or best.structure > _CLEAR_STRUCTURE[1]
+    support = max(has_points, 0.95 * has_line * ramp(symbols.eye, *_OPEN_EYE))
+    if clock.offset_carrier is not None:  # With a steady envelope, offset QPSK is minimum-shift keying.
+        support *= ramp(signal.kurtosis, 1.06, 1.12)
+    explained = _explained(stretch.filtered(1.0), clock, symbols)
+    rate = mean_rate(clock.times) / stretch.step if has_line or symbols.is_settled else None
     weight = min(_MOST_COUNTED / len(clock.times), 1)
     fits = {
-        name: Fit(weight * value, explained, float(rate) if reliable else None, symbols=best.symbols)
-        for name, value in best.log_likelihoods.items()
+        name: Fit(weight * value, explained, rate, symbols=symbols.symbols)
+        for name, value in symbols.log_likelihoods.items()
     }
-    proof = ramp(best.structure, *_CLEAR_STRUCTURE) or ramp(clock.line.prominence, CLEAR_LINE, 2 * CLEAR_LINE) * ramp(
-        kurtosis(signal.in_band[signal.extent]), 1.2, 1.35
-    )
-    return Verdict(support, fits, proof * ramp(explained, 0.85, 0.93) * ramp(randomness(best.decided), 0.4, 0.6))
+    has_clock = ramp(clock.line.prominence, CLEAR_LINE, 2 * CLEAR_LINE) * ramp(signal.kurtosis, 1.1, 1.2)
+    is_data = ramp(explained, 0.85, 0.93) * ramp(randomness(symbols.decided), 0.4, 0.6)
+    return Verdict(support, fits, max(has_points, has_clock) * is_data)
 
 
-def _clocks(spectrum: Samples, frequency: np.ndarray, width: float, count: int) -> Iterator[_Clock]:
+def _stretch(x: Samples, middle: float, width: float) -> _Stretch:
+    size = fft_size(len(x) + 8 / width)
+    spectrum = resized(scipy.fft.fft(x * tone(-middle, len(x)), size), fft_size(_OVERSAMPLING * width * size))
+    step = size / len(spectrum)
+    frequency = scipy.fft.fftfreq(len(spectrum)).astype(np.float32)
+    return _Stretch(spectrum, frequency, int(len(x) / step), step, width * step)
+
+
+def _best_reading(
+    stretch: _Stretch, occupied: float, proposed: Probabilities, has_carrier: bool, is_gaussian: bool
+) -> _Reading | None:
+    readings: list[_Reading] = []
+    for clock in _clocks(stretch):
+        # In a long signal, a real clock's line is never faint.
+        faintest = min(len(clock.times) / (40 if is_gaussian else 100), CLEAR_LINE / 2)
+        if len(clock.times) < FEWEST_SYMBOLS or clock.line.prominence < faintest:
+            continue
+        rate = clock.line.frequency
+        filtered = stretch.filtered(_matched_filter(stretch.frequency / rate, occupied / rate))
+        readings.append(_Reading(stretch, clock, demodulate(_around_symbols(filtered, clock), proposed, has_carrier)))
+        if readings[-1].symbols.is_settled or clock.line.prominence > 3 * CLEAR_LINE:
+            break
+    return max(readings, key=lambda each: each.merit, default=None)
+
+
+def _clocks(stretch: _Stretch) -> Iterator[_Clock]:
     """Possible clocks, the likeliest first.
 
     The envelope's line comes from the band's two edges beating, so the signal is weighted toward them. The slope of
     the signal peaks between symbols, even where rectangular symbols leave the envelope flat.
     """
-    place = frequency / width
+    width, count, place = stretch.width, stretch.count, stretch.frequency / stretch.width
     gain = np.clip(4 - 3 * np.abs(place), 0, 1)
-    slope = power(scipy.fft.ifft(spectrum * (gain * np.clip(place, -0.6, 0.6)))[:count])
+    slope = power(stretch.filtered(gain * np.clip(place, -0.6, 0.6)))
     slope -= slope.mean()
     lines = spectral_lines(slope, 0.5 * width, 2.2 * width, 3)
 
     def clock(line: Line) -> _Clock:
-        memory = max(len(slope) * line.frequency * 150 / line.prominence, 128)
+        memory = max(count * line.frequency * 400 / line.prominence, 128)
         times = symbol_times(slope, line.frequency, memory) + 0.5 / line.frequency
         return _Clock(line, times[times < count - 1])
 
     yield clock(lines[0])
-    if offset := _offset_clock(scipy.fft.ifft(spectrum * gain)[:count], width):
+    if offset := _offset_clock(stretch.filtered(gain), width):
         yield offset
     yield from (clock(line) for line in lines[1:] if line.prominence > CLEAR_LINE or count * width < 200)
 
@@ -128,6 +166,8 @@ def _offset_clock(x: Samples, width: float) -> _Clock | None:
     rate = (high.frequency - low.frequency) / 2
     if min(low.prominence, high.prominence) < CLEAR_LINE or abs(high.frequency + low.frequency) > rate / 2:
         return None
+    if strongest_line(squares, -rate / 2, rate / 2).amplitude > low.amplitude:  # Real symbols have a third, between.
+        return None
     length = max(len(x) * 100 / min(low.prominence, high.prominence), 64 / rate)
     index = np.arange(len(x))
     below, above = (
@@ -136,7 +176,7 @@ def _offset_clock(x: Samples, width: float) -> _Clock | None:
     )
     clock = (above - below) / 2
     times = np.interp(np.arange(math.ceil(clock[0]), clock[-1] - 1), clock, index)
-    return _Clock(Line(rate, 0.0, CLEAR_LINE / 2), times, (above + below) / 4)
+    return _Clock(Line(rate, 0.0, min(low.prominence, high.prominence)), times, (above + below) / 4)
 
 
 def _matched_filter(frequency: Float[np.ndarray, " bin"], width: float) -> Float[np.ndarray, " bin"]:

@@ -5,54 +5,69 @@ from jaxtyping import Bool, Float
 
 from drsn_jax.analysis.fitting.baseband import Baseband, explained_share, tracked_gain
 from drsn_jax.analysis.fitting.fit import UNDECIDED, Fit, Verdict, ramp
-from drsn_jax.analysis.fitting.spectra import TINY, moving_mean, strongest_line, tone
+from drsn_jax.analysis.fitting.spectra import TINY, low_passed, moving_mean, strongest_line, tone
 
 _FEWEST_RUNS = 7
 _LONGEST_RUN = 8.5  # In units. A longer gap may be a pause between packets, of any length.
-_MOST_ERROR = 0.11  # The root mean square of how far runs are from whole units. Unrelated lengths give 0.29.
+_MOST_ERROR = 0.15  # The root mean square of how far runs are from whole units. Unrelated lengths give 0.29.
+_MOST_MISFIT = 0.06  # The mean of that, for the runs of one unit.
 _MOST_BIAS = 0.35  # The part of a unit by which a transmitter may stretch its pulses at the cost of its gaps.
+_MOST_LEAK = 0.45  # The level between pulses, over theirs. Noise counts too.
+_SAME_LENGTH = 0.08
+_SHORTEST_RUNS = ((1, 1), (1, 2), (2, 1), (1, 3), (3, 1), (1, 4), (4, 1))  # The shortest pulse and gap, in units.
 
 Envelope = Float[np.ndarray, " time"]
+Runs = Float[np.ndarray, " run"]
 
 
 def fit_on_off(signal: Baseband) -> Verdict:
-    """Confirmed by an envelope of two levels, one of them off, whose runs are whole multiples of one unit of time."""
-    x = signal.in_band[signal.extent]
-    envelope = np.abs(x)
+    """Confirmed by an envelope of two levels, one of them off, whose runs have few lengths or share a unit of time."""
+    # The carrier holds so much of the power that the measured band is too narrow for the edges.
+    x = low_passed(signal.samples, 1.6 * signal.width)[signal.extent]
+    size = envelope = np.abs(x)
     is_on, edges = _sliced(envelope)
     for _ in range(2):  # Noise splits runs, so smooth over a part of a short one, as weighted by time.
-        runs = np.sort(np.diff(edges))
-        if len(runs) < _FEWEST_RUNS:
+        if len(edges) <= _FEWEST_RUNS:
             return UNDECIDED
+        runs = np.sort(np.diff(edges))
         short = runs[np.searchsorted(np.cumsum(runs), 0.04 * runs[: -len(runs) // 10].sum())]
-        envelope = moving_mean(np.abs(x), short / 2)
+        envelope = moving_mean(size, 0.6 * short)
         is_on, edges = _sliced(envelope)
-    if len(edges) <= _FEWEST_RUNS:
-        return UNDECIDED
     runs, middles = np.diff(edges), ((edges[1:] + edges[:-1]) / 2).round().astype(int)
     levels, run_is_on = envelope[middles], is_on[middles]
-    if run_is_on.all() or not run_is_on.any():
-        return UNDECIDED
     on, off = levels[run_is_on], levels[~run_is_on]
-    if np.median(off) > 0.45 * np.median(on):
+    if min(len(on), len(off)) < _FEWEST_RUNS // 2 or np.median(off) > _MOST_LEAK * np.median(on):
         return UNDECIDED
     unit = _unit(runs, run_is_on)
     keyed = moving_mean(is_on.astype(np.float32), 0.5 / signal.width) * tone(strongest_line(x).frequency, len(x))
     waveform = tracked_gain(x, keyed, unit or short)
-    fit = Fit(
-        0.0,
-        explained_share(signal.samples[signal.extent], waveform, signal.width),
-        unit and 1 / unit,
-        waveform=signal.placed(waveform),
-    )
+    explained = explained_share(signal.samples[signal.extent], waveform, signal.width)
+    fit = Fit(0.0, explained, unit and 1 / unit, waveform=signal.placed(waveform))
     # Four levels, sliced in the middle, spread by a quarter of the distance between the two halves.
-    spread = np.sqrt((on.var() + off.var()) / 2) / (on.mean() - off.mean())
-    varied = np.std(runs) > 0.2 * np.mean(runs)  # Else it may be a tone's modulation, or two tones beating.
-    return Verdict(
-        bool(unit and varied) * ramp(spread, 0.21, 0.15) * ramp(len(runs), 6, 20),
-        {"ook": fit},
-        ramp(fit.explained or 0, 0.9, 0.95),
-    )
+    has_two_levels = ramp(np.sqrt((on.var() + off.var()) / 2) / (on.mean() - off.mean()), 0.21, 0.15)
+    is_varied = np.std(runs) > 0.2 * np.mean(runs)  # Else it may be a tone's modulation, or two tones beating.
+    support = bool(unit and is_varied) * has_two_levels * ramp(len(runs), 6, 20)
+    return Verdict(float(support), {"ook": fit}, ramp(explained, 0.9, 0.95))
+
+
+def _unit(runs: Runs, is_on: Bool[np.ndarray, " run"]) -> float | None:
+    """The shortest unit of time. A code whose lengths share no unit has it in its shortest pulse, or pulse and gap."""
+    pulse, gap = _shortest(runs[is_on]), _shortest(runs[~is_on])
+    if unit := _common_unit(runs, is_on, pulse, gap):
+        return unit
+    if len(runs) < 2 * _FEWEST_RUNS or not (_has_few_lengths(runs[is_on]) and _has_few_lengths(runs[~is_on])):
+        return None
+    return (pulse + gap) / 2 if max(pulse, gap) < 2 * min(pulse, gap) else min(pulse, gap)
+
+
+def _has_few_lengths(runs: Runs) -> bool:
+    """Whether nearly all runs have one of two lengths, as in a pulse-width code of any ratio."""
+    rest = np.log(runs[:256] + TINY)
+    for _ in range(2):
+        if len(rest):
+            is_near = np.abs(rest[:, None] - rest) < _SAME_LENGTH
+            rest = rest[~is_near[is_near.sum(axis=1).argmax()]]
+    return len(rest) <= 0.12 * len(runs[:256])
 
 
 def _sliced(envelope: Envelope) -> tuple[Bool[np.ndarray, " time"], Float[np.ndarray, " edge"]]:
@@ -67,32 +82,29 @@ def _sliced(envelope: Envelope) -> tuple[Bool[np.ndarray, " time"], Float[np.nda
     return is_on, before + np.clip((threshold - envelope[before]) / (envelope[before + 1] - envelope[before]), 0, 1)
 
 
-def _unit(runs: Float[np.ndarray, " run"], is_on: Bool[np.ndarray, " run"]) -> float | None:
-    """The longest unit of which nearly all runs are multiples, if there is one."""
+def _shortest(runs: Runs) -> float:
+    """The mean length of the shortest kind of run."""
+    low = np.sort(runs)[len(runs) // 10]
+    return float(np.mean(runs[(runs >= 0.7 * low) & (runs <= 1.4 * low)]))
 
-    def shortest(lengths: np.ndarray) -> float:
-        low = np.sort(lengths)[len(lengths) // 10]
-        return float(np.mean(lengths[(lengths >= 0.7 * low) & (lengths <= 1.35 * low)]))
 
-    pulse, gap, sign = shortest(runs[is_on]), shortest(runs[~is_on]), np.where(is_on, 1.0, -1.0)
-    # The shortest pulse and the shortest gap are each a few units, and one of them is a single one.
-    for units_on, units_off in ((1, 1), (1, 2), (2, 1), (1, 3), (3, 1), (1, 4), (4, 1)):
+def _common_unit(runs: Runs, is_on: Bool[np.ndarray, " run"], pulse: float, gap: float) -> float | None:
+    """The longest unit of which nearly all runs are multiples, if there is one, from the shortest pulse and gap."""
+    sign = np.where(is_on, 1.0, -1.0)
+    for units_on, units_off in _SHORTEST_RUNS:
         unit = (pulse + gap) / (units_on + units_off)
         bias = pulse - units_on * unit
-        if abs(bias) > _MOST_BIAS * unit:
+        if abs(bias) > _MOST_BIAS * unit or unit < 1:
             continue
         for _ in range(2):
-            units = (runs - sign * bias) / unit
+            units = (runs - sign * bias) / max(unit, 1)
             counts, usable = np.maximum(units.round(), 1), units < _LONGEST_RUN
-            good = usable & (np.abs(units - counts) < 0.3)
-            design = np.stack([counts[good], sign[good]], axis=1)
-            unit, bias = np.linalg.solve(design.T @ design + np.diag([TINY, 1e-3]), design.T @ runs[good])
-            if not unit > 0:
-                return None
-        errors = (runs - sign * bias)[good] / unit - counts[good]
-        if (
-            good.sum() >= max(0.9 * usable.sum(), 0.7 * len(runs), _FEWEST_RUNS)
-            and np.sqrt(np.mean(errors**2)) < _MOST_ERROR
-        ):
+            good = usable & (np.abs(units - counts) < 1 / 3)
+            design = np.stack([counts[good], sign[good]])
+            unit, bias = np.linalg.solve(design @ design.T + 1e-3 * np.eye(2), design @ runs[good])
+        if good.sum() < max(0.9 * usable.sum(), 0.7 * len(runs), _FEWEST_RUNS):
+            continue
+        errors, is_single = (runs - sign * bias)[good] / unit - counts[good], counts[good] == 1
+        if np.sqrt(np.mean(errors**2)) < _MOST_ERROR and abs(errors[is_single].sum()) < _MOST_MISFIT * is_single.sum():
             return float(unit)
     return None

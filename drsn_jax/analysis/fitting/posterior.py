@@ -1,8 +1,8 @@
 """Combining the network's probabilities with the fits.
 
 Classes that share a formula form a group. Groups are fitted in the network's order until one is confirmed, so a right
-network costs one fit and is not second-guessed. A group's verdict moves its odds, and its fits share them out among
-its members. The weights are few and broad, so that they hold for any network.
+network costs one fit. A group's verdict moves its odds, and its fits share them out among its members. The weights
+are few and broad, so that they hold for any network.
 """
 
 import math
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from drsn_jax.analysis.fitting.baseband import Baseband
-from drsn_jax.analysis.fitting.fit import UNDECIDED, Fit, Verdict, ramp
+from drsn_jax.analysis.fitting.fit import UNDECIDED, Fit, Probabilities, Verdict, ramp
 from drsn_jax.analysis.fitting.fsk import fit_fsk
 from drsn_jax.analysis.fitting.linear import fit_linear
 from drsn_jax.analysis.fitting.ofdm import fit_ofdm
@@ -20,52 +20,52 @@ from drsn_jax.analysis.fitting.sweeps import fit_sweeps
 from drsn_jax.signals.constellations import CONSTELLATIONS, FSK_TONES, OTHER_CONSTELLATIONS
 from drsn_jax.signals.taxonomy import FAMILY_OF, UNKNOWN
 
-Probabilities = dict[str, float]
-
 _FLOOR = 1e-3  # No network's "never" counts as less than this against a fit.
-_CONFIRMED = 0.9
-_AGAINST_UNKNOWN = 11.0  # In nats, for a full confirmation.
-_CONTRADICTION = 7.0
+_CONFIRMED = 0.9  # A support that ends the search.
+_SURE = 0.95  # A probability from the network that ends it too, once there is a fit to go with it.
+_AGREEMENT = (0.2, 0.7)  # The network's probability of the fit's family, from a disagreement to an agreement.
 _DOUBT = 0.02  # The probability of `unknown`, at least, beside a contradicted name.
-_RULED_OUT = 14.0  # In nats below the best fit: the most that a fit counts against a member.
+# In nats: what a confirmation is worth, what a contradiction costs, and the most that one member's fit costs another.
+_CONFIRMATION, _CONTRADICTION, _RULED_OUT = 11.0, 7.0, (3.0, 14.0)
 
 
 class _Group(NamedTuple):
     """Classes with one fit.
 
     Attributes:
-        weight: The nats that a confirmation is worth against other names.
         trust: The exponent on the network's probabilities among the members.
+        agreed_proof: The proof that the network's agreement stands in for.
         least: The network's probability below which the fit is not worth its cost.
     """
 
     members: tuple[str, ...]
     fit: Callable[[Baseband, Probabilities], Verdict]
-    weight: float
-    trust: float
+    trust: float = 0.5
+    agreed_proof: float = 1.0
     least: float = 0.0
 
 
 def _fit_keying(signal: Baseband, proposed: Probabilities) -> Verdict:
-    """On-off keying by its runs, if it is likely or no constellation fits, and all else by its symbols."""
+    """On-off keying by its runs, which hold where a carrier drifts, and all else by its symbols."""
     is_likely = proposed.get("ook", 0) > 0.1 * sum(proposed.values())
     runs = fit_on_off(signal) if is_likely else UNDECIDED
     if runs.support > _CONFIRMED:
         return runs
     symbols = fit_linear(signal, proposed)
-    if symbols.support > _CONFIRMED:
+    if symbols.support > _CONFIRMED and (symbols.proof > _CONFIRMED or not runs.support):
         return symbols
-    runs = runs if is_likely else fit_on_off(signal)
-    return runs if runs.fits and runs.support >= max(symbols.support, 0) + (0 if is_likely else 0.5) else symbols
+    if not is_likely:
+        return max(symbols, fit_on_off(signal), key=lambda each: each.support if each.support > 0.5 else 0)
+    return runs if runs.fits and runs.support >= symbols.support * symbols.proof else symbols
 
 
 _GROUPS = (
-    _Group((*CONSTELLATIONS, *OTHER_CONSTELLATIONS), _fit_keying, 11.0, 0.5),
-    _Group((*FSK_TONES, "fsk"), lambda signal, _: fit_fsk(signal), 11.0, 0.5),
-    _Group(("ofdm",), lambda signal, _: fit_ofdm(signal), 11.0, 1.0),
-    _Group(("fmcw", "css"), lambda signal, _: fit_sweeps(signal), 11.0, 0.5),
-    # A tone explains most of AM, and hops most of a short FSK burst, so a pulse's fit is weak evidence against them.
-    _Group(PULSE_CLASSES, fit_pulse, 2.0, 0.7, least=5e-3),
+    _Group((*CONSTELLATIONS, *OTHER_CONSTELLATIONS), _fit_keying),
+    _Group((*FSK_TONES, "fsk"), fit_fsk),
+    _Group(("ofdm",), lambda signal, _: fit_ofdm(signal)),
+    _Group(("fmcw", "css"), lambda signal, _: fit_sweeps(signal), trust=1.0),
+    # A tone explains most of AM, and hops most of a short FSK burst, so here agreement proves little.
+    _Group(PULSE_CLASSES, fit_pulse, trust=0.7, agreed_proof=0.2, least=5e-3),
 )
 
 
@@ -79,46 +79,54 @@ def fitted_posterior(signal: Baseband, network: Probabilities) -> tuple[Probabil
     if sum(taught.values()) > 0.5:
         return network, {}
     fits: dict[str, Fit] = {}
-    named = 1 - network.get(UNKNOWN, 0) + _FLOOR
-    for group in sorted(_GROUPS, key=lambda group: -sum(network.get(name, 0) for name in group.members)):
-        proposed = {name: network[name] for name in group.members if name in network}
-        if sum(proposed.values()) < group.least:
+    proposals = [(group, {name: network[name] for name in group.members if name in network}) for group in _GROUPS]
+    for group, proposed in sorted(proposals, key=lambda each: -sum(each[1].values())):
+        mass = sum(proposed.values())
+        if not proposed or mass < group.least:
             continue
         verdict = group.fit(signal, proposed)
-        if verdict.support > 0:
-            agreement = ramp(sum(proposed.values()) / named, 0.2, 0.7)
-            verdict = verdict._replace(support=verdict.support * max(verdict.proof, agreement))
         fits |= verdict.fits
-        odds |= _shared_out(group, verdict, proposed)
-        if verdict.support < 0:
-            odds[UNKNOWN] = max(odds.get(UNKNOWN, 0), -verdict.support * _DOUBT * sum(proposed.values()))
-        elif UNKNOWN in odds:
-            odds[UNKNOWN] *= math.exp(-verdict.support * (_AGAINST_UNKNOWN - group.weight))
-        is_settled = verdict.support > _CONFIRMED or (
-            verdict.fits and sum(proposed.values()) > 0.98 and verdict.support > 0.3
-        )
+        agreement = _agreement(verdict, network)
+        belief = max(verdict.proof, agreement)
+        if verdict.support > 0:
+            against_names = verdict.support * max(verdict.proof, agreement * group.agreed_proof)
+            moved = max(mass, against_names * _FLOOR) * math.exp(against_names * _CONFIRMATION)
+            if UNKNOWN in odds:
+                odds[UNKNOWN] *= math.exp((against_names - verdict.support * belief) * _CONFIRMATION)
+        else:
+            moved = mass * math.exp(verdict.support * _CONTRADICTION)
+            odds[UNKNOWN] = max(odds.get(UNKNOWN, 0), -verdict.support * _DOUBT * mass)
+        odds |= {name: moved * share for name, share in _shares(verdict, proposed, group.trust, belief).items()}
+        is_settled = verdict.support * belief > _CONFIRMED or (mass > _SURE and verdict.fits and verdict.support > 0)
         if is_settled and max(odds, key=odds.__getitem__) in group.members:
             break
     scale = (1 - sum(taught.values())) / sum(odds.values())
     return {name: value * scale for name, value in odds.items()} | taught, fits
 
 
-def _shared_out(group: _Group, verdict: Verdict, proposed: Probabilities) -> Probabilities:
-    """The members' odds after the verdict."""
+def _agreement(verdict: Verdict, network: Probabilities) -> float:
+    """How far the network, where it names anything, names the family of the best fit."""
+    if not verdict.fits:
+        return 0.0
+    family = FAMILY_OF[max(verdict.fits, key=lambda name: verdict.fits[name].log_likelihood)]
+    mass = sum(value for name, value in network.items() if FAMILY_OF.get(name) == family)
+    return ramp(mass / (1 - network.get(UNKNOWN, 0) + _FLOOR), *_AGREEMENT)
+
+
+def _shares(verdict: Verdict, proposed: Probabilities, trust: float, belief: float) -> Probabilities:
+    """Each member's share of its group."""
     mass = sum(proposed.values())
-    shares = {name: value / (mass + 1e-30) for name, value in proposed.items()}
+    weights = {name: value / mass for name, value in proposed.items()}
     if verdict.fits:
         best = max(fit.log_likelihood for fit in verdict.fits.values())
-        below = {name: min(best - fit.log_likelihood, _RULED_OUT) for name, fit in verdict.fits.items()}
-        # A member that was not fitted is ruled out as far as the group is confirmed.
-        untried = _RULED_OUT * max(verdict.support, 0)
-        shares = {
-            name: max(shares.get(name, 0), _FLOOR) ** group.trust * math.exp(-below.get(name, untried))
-            for name in shares | below
+        most = _RULED_OUT[0] + belief * (_RULED_OUT[1] - _RULED_OUT[0])
+        below = {name: min(best - fit.log_likelihood, most) for name, fit in verdict.fits.items()}
+        # A member that was not fitted is ruled out, and the network is doubted, as far as the group is confirmed.
+        support = max(verdict.support, 0)
+        exponent = 1 - (1 - trust) * support
+        weights = {
+            name: max(weights.get(name, 0), _FLOOR) ** exponent * math.exp(-below.get(name, most * support))
+            for name in weights | below
         }
-    if verdict.support > 0:
-        mass = max(mass, verdict.support * _FLOOR) * math.exp(verdict.support * group.weight)
-    else:
-        mass *= math.exp(verdict.support * _CONTRADICTION)
-    total = sum(shares.values()) + 1e-30
-    return {name: mass * share / total for name, share in shares.items()}
+    total = sum(weights.values())
+    return {name: weight / total for name, weight in weights.items()}

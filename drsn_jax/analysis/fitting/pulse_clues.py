@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from drsn_jax.analysis.fitting.baseband import Baseband
 from drsn_jax.analysis.fitting.chirp_rate import pulse_rates
-from drsn_jax.analysis.fitting.spectra import fft_size, kurtosis, phasor, power, resized, strongest_line, unit_power
+from drsn_jax.analysis.fitting.spectra import fft_size, phasor, power, resized, strongest_line, unit_power
 
 _STRONG_KURTOSIS = 1.3  # A steady envelope 7 dB above the noise in its band.
 _SEARCH_OVERSAMPLING = 2.6
@@ -28,7 +28,7 @@ class Clues:
 
     def __init__(self, signal: Baseband) -> None:
         extent, count = signal.extent, len(signal.samples)
-        self.is_strong = kurtosis(signal.in_band[extent]) < _STRONG_KURTOSIS
+        self.is_strong = signal.kurtosis < _STRONG_KURTOSIS
         self._start, self._stop = _edge_probabilities(signal)
         margin = 0.04 * (extent.stop - extent.start) + 2
         self.first = max(int(np.searchsorted(self._start, 0.005) - margin), 0)
@@ -38,7 +38,7 @@ class Clues:
         self.step = size / kept
         self.x = unit_power(scipy.fft.ifft(resized(scipy.fft.fft(x, size), kept))[: math.ceil(len(x) / self.step)])
         self.width = width * self.step
-        start, stop = self.edges(np.full((2, 1), 0.5))[:, 0]
+        start, stop = self.likeliest_edges = self.edges(np.full((2, 1), 0.5))[:, 0]
         self._inside = slice(max(round(start), 0), max(round(stop), round(start) + 8))
 
     def edges(self, draws: Float[np.ndarray, "2 candidate"]) -> Float[np.ndarray, "2 candidate"]:

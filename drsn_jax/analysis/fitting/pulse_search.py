@@ -10,9 +10,11 @@ import numpy as np
 from jaxtyping import Complex, Float
 
 from drsn_jax.analysis.fitting.chirp_rate import peak_heights
+from drsn_jax.analysis.fitting.fit import Samples
 from drsn_jax.analysis.fitting.pulse_clues import Clues
+from drsn_jax.analysis.fitting.pulse_likelihood import matched_energy
 from drsn_jax.analysis.fitting.pulse_shapes import DRAWS, MOST_ORIGIN, POLYTIME_STATES, SHAPES, VERTICES, Shape, choice
-from drsn_jax.analysis.fitting.spectra import phasor
+from drsn_jax.analysis.fitting.spectra import energy, phasor, strongest_line, tone
 
 _PARENTS = 4
 _AT_ONCE = 2**15  # Samples of candidates, which stay in the cache.
@@ -57,6 +59,47 @@ def search(clues: Clues, name: str, count: int, rounds: int) -> Candidates:
         pool = Candidates(*(np.concatenate(pair, axis=-1) for pair in zip(parents, children, strict=True)))
         scores = np.concatenate([scores[best], _scores(clues.x, shape, children)])
     return pool.take(scores.argmax(keepdims=True))
+
+
+def polished(x: Samples, clues: Clues, shape: Shape, best: Candidates) -> tuple[Candidates, Samples]:
+    """One candidate after Gauss-Newton steps on its edges and its sweep, and its waveform on its carrier.
+
+    `x` is the pulse at its full rate. Each derivative is a difference over a part of a chip, as in an early-late gate,
+    so it holds for the sharp edges of chips too.
+    """
+    # Each sample is the mean of three, as a receiver's filter would round the edges of chips.
+    times, place = (np.arange(3 * len(x)) - 1) / (3 * clues.step), np.linspace(-1, 1, len(x), dtype=np.float32)
+
+    def sampled(candidates: Candidates) -> Complex[np.ndarray, "candidate time"]:
+        fine = waveforms(shape, candidates, times)
+        return fine[:, ::3] + fine[:, 1::3] + fine[:, 2::3]
+
+    waveform = sampled(best)[0]
+    carrier = tone(strongest_line(x * waveform.conj()).frequency, len(x))
+    gate, is_swept = 0.2 * _chip(clues), bool(shape.products[-1]) and not shape.is_stepped
+    # Moves of the middle, the duration and the product.
+    moves = np.array([[gate, 0, 0], [0, 2 * gate, 0], [0, 0, 1]])[: 3 if is_swept else 2]
+
+    def moved(amounts: Float[np.ndarray, "candidate move"]) -> Candidates:
+        middle, duration, product = (np.concatenate(best[:3]) + amounts @ moves).T
+        return Candidates(middle, duration, product, best.draws.repeat(len(amounts), axis=1))
+
+    for _ in range(2 if clues.is_strong and shape.chips else 0):
+        later, earlier = np.split(sampled(moved(np.vstack([np.eye(len(moves)), -np.eye(len(moves))]))), 2)
+        columns = np.vstack([waveform, 1j * waveform, 1j * waveform * place, (later - earlier) / 2])
+        bare = x * carrier.conj()
+        bare = bare / (np.vdot(waveform, bare) / energy(waveform) + 1e-9)
+        gram = (columns.conj() @ columns.T).real
+        steps = np.linalg.solve(gram + 1e-4 * energy(waveform) * np.eye(len(gram)), (columns.conj() @ bare).real)
+        better = moved(np.clip(steps[None, 3:], -2, 2))
+        new = sampled(better)[0]
+        line = strongest_line(x * new.conj())
+        if (line.amplitude * len(x)) ** 2 / energy(new) < 0.995 * matched_energy(x, waveform * carrier):
+            break
+        best, waveform, carrier = better, new, tone(line.frequency, len(x))
+        if np.abs(steps[3:]).max() < 0.5:
+            break
+    return best, waveform * carrier
 
 
 def _scores(x: np.ndarray, shape: Shape, candidates: Candidates) -> Float[np.ndarray, " candidate"]:

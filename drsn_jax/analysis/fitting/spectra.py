@@ -10,6 +10,7 @@ from jaxtyping import Complex, Float, Inexact
 from drsn_jax.analysis.fitting.fit import Samples
 
 TINY = 1e-20
+CLEAR_LINE = 18.0  # Noise alone has a line so prominent in about one search in ten thousand.
 _LINE_NEIGHBOURS = 24  # Bins on each side of a line that give the level around it.
 
 
@@ -61,6 +62,11 @@ def block_means(x: Inexact[np.ndarray, " time"], blocks: int) -> Inexact[np.ndar
     return np.add.reduceat(x, edges[:-1]) / (edges[1:] - edges[:-1])
 
 
+def zero_padded(x: Samples, before: int, after: int) -> Samples:
+    """As `np.pad`, which takes ten times as long on a short pulse."""
+    return np.concatenate([np.zeros(before, x.dtype), x, np.zeros(after, x.dtype)])
+
+
 def resized(spectrum: Complex[np.ndarray, "*batch bin"], size: int) -> Complex[np.ndarray, "*batch size"]:
     """The spectrum of the same stretch of time at `size` samples: cropped or zero-filled around zero frequency."""
     kept = min(spectrum.shape[-1], size)
@@ -80,6 +86,16 @@ def low_passed(x: Samples, width: float) -> Samples:
 def peak_offset(before: np.ndarray, peak: np.ndarray, after: np.ndarray) -> np.ndarray:
     """How far the top of a parabola through three values lies from the middle one."""
     return np.clip((after - before) / np.maximum(2 * (2 * peak - before - after), TINY), -0.5, 0.5)
+
+
+def vertex(values: Float[np.ndarray, " value"]) -> tuple[float, float]:
+    """The place and the height of the largest value, by a parabola through it and its neighbours if it has two."""
+    best = int(values.argmax())
+    if not 0 < best < len(values) - 1:
+        return best, float(values[best])
+    before, peak, after = values[best - 1 : best + 2].tolist()
+    offset = (after - before) / max(2 * (2 * peak - before - after), TINY)
+    return best + offset, peak + offset * (after - before) / 4
 
 
 class Line(NamedTuple):
@@ -108,7 +124,7 @@ def spectral_lines(x: Inexact[np.ndarray, " time"], low: float, high: float, cou
         peak, level = float(near[reach]), float(np.partition(near, reach)[reach])
         frequency = (first + best + float(peak_offset(*near[reach - 1 : reach + 2]))) / size
         # The median of an exponential distribution is its mean times ln 2.
-        lines.append(Line(frequency, peak / len(x), peak**2 * math.log(2) / (level**2 + TINY)))
+        lines.append(Line(frequency, peak / len(x), (peak**2 + TINY) * math.log(2) / (level**2 + TINY)))
         searched[max(best - 3, 0) : best + 4] = 0
     return lines
 
@@ -141,6 +157,15 @@ def symbol_times(feature: Float[np.ndarray, " time"], rate: float, memory: float
     places = np.concatenate([[0], (np.arange(blocks) + 0.5) * len(feature) / blocks, [len(feature) - 1]])
     clock = rate * places + np.pad(unwrapped_turns(line), 1, mode="edge")
     return np.interp(np.arange(math.ceil(clock[0]), clock[-1]), clock, places)
+
+
+def mean_rate(times: Float[np.ndarray, " symbol"]) -> float:
+    return (len(times) - 1) / float(times[-1] - times[0])
+
+
+def middle_part(x: Samples, length: int) -> Samples:
+    """Away from the start, where a preamble would hide the data."""
+    return x[max(len(x) - length, 0) // 2 :][:length]
 
 
 def unwrapped_turns(x: Samples) -> Float[np.ndarray, " time"]:

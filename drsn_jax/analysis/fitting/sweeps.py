@@ -1,81 +1,100 @@
 """Repeated sweeps: FMCW, whose sweeps are all alike, and chirp spread spectrum, whose sweeps are shifted by data."""
 
+import dataclasses
+import math
+
 import numpy as np
 import scipy.fft
 
 from drsn_jax.analysis.fitting.baseband import Baseband, explained_share
-from drsn_jax.analysis.fitting.chirp_rate import coarse_rates, concentrations, refined_rate
+from drsn_jax.analysis.fitting.chirp_rate import coarse_rates, concentrations, peak_heights, refined_rate
 from drsn_jax.analysis.fitting.fit import UNDECIDED, Fit, Samples, Verdict, ramp
 from drsn_jax.analysis.fitting.spectra import (
+    CLEAR_LINE,
     TINY,
     block_means,
     fft_size,
-    kurtosis,
+    interpolated,
     moving_sum,
-    peak_offset,
     phasor,
     power,
     strongest_line,
+    tone,
 )
 
-_MOST_SAMPLES = 2**14
-_FIRST_CYCLES = 6  # Of the band, in the first and shortest segments.
+_MOST_SAMPLES = 2**17
+_SWEEPS_FITTED = 24
+_FIRST_CYCLES = 12  # Of the band, in the first and shortest segments.
 _FEWEST_SWEEPS = 1.6
 _LEAST_PRODUCT = 10  # Of a sweep's duration and its band.
+_MOST_RATE_ERROR = 0.004  # One standard deviation, as a share of the chirp rate.
 _DIFFERENT = 8.0  # In nats, between the two classes where the samples leave no doubt.
+_LONGEST_PREAMBLE = 12  # Sweeps. Fewer than these that are all alike may still be followed by data.
+_GAUSSIAN_KURTOSIS = (1.9, 2.1)
 
 
 def fit_sweeps(signal: Baseband) -> Verdict:
     """Confirmed if one rate turns the signal into tones, and sweeps its band several times over."""
-    x, width = signal.in_band[signal.extent][:_MOST_SAMPLES], signal.width / 0.95
-    cycles = len(x) * width
-    if cycles < _FEWEST_SWEEPS * _LEAST_PRODUCT:
+    whole, width = signal.in_band[signal.extent][:_MOST_SAMPLES], signal.width / 0.95
+    if len(whole) * width < _FEWEST_SWEEPS * _LEAST_PRODUCT:
         return UNDECIDED
-    if kurtosis(x) > 1.9 and kurtosis(x) < 2.1:
-        return Verdict(-ramp(cycles, 300, 1000) / 2, {})
-    rate, _ = _sweep_rate(x, width)
+    if _GAUSSIAN_KURTOSIS[0] < signal.kurtosis < _GAUSSIAN_KURTOSIS[1]:
+        return Verdict(-ramp(len(whole) * width, 300, 1000) / 2, {})
+    rate = _sweep_rate(whole, width)
     duration = width / (abs(rate) + TINY)
-    if not _LEAST_PRODUCT / width < duration < len(x) / _FEWEST_SWEEPS:
-        return Verdict(-0.5 if kurtosis(x) < 1.2 else 0.0, {})
+    if not _LEAST_PRODUCT / width < duration < len(whole) / _FEWEST_SWEEPS:
+        return Verdict(-ramp(signal.kurtosis, 1.3, 1.2) / 2, {})
     # Over half a sweep, one tone should hold most of the energy, in one direction or, if it turns, the other.
-    shares = concentrations(x, rate * np.array([1, -1, 0.4, -0.4, 0]), max(round(duration / 2), 4))
+    x, half = whole[: round(_SWEEPS_FITTED * duration)], max(round(duration / 2), 4)
+    shares = concentrations(x, rate * np.array([1, -1, 0.4, -0.4, 0]), half)
     swept, control = shares[:2].max(axis=0).sum(), shares[2:].max(axis=0).sum()
     # The kurtosis says what share of the power a steady envelope has, whatever the band of the noise.
-    steady = np.sqrt(max(2 - kurtosis(x), 0.1))
-    support = (
-        ramp(swept / steady, 0.45, 0.6)
-        * ramp(swept / control, 1.2, 1.5)
-        * ramp(len(x) * width * (swept - control), 10, 30)
-    )
+    held = swept / math.sqrt(max(2 - signal.kurtosis, 0.1))
+    support = ramp(held, 0.45, 0.6) * ramp(swept / control, 1.2, 1.5) * ramp(len(x) * width * (swept - control), 10, 30)
     if not support:
-        return Verdict(-ramp(swept / steady, 0.45, 0.3), {})
-    waveform, falling = _synthesised(x, rate, max(round(duration / 2), 4))
+        return Verdict(-ramp(held, 0.45, 0.3), {})
+    waveform, against = _synthesised(x, rate, half)
     explained = explained_share(signal.samples[signal.extent][: len(x)], waveform, width)
-    _, likeness = _repetition(x, duration)
-    is_triangle = falling > 0.3
-    periodic = 1.0 if is_triangle else ramp(likeness, 0.55, 0.8)
-    chirp_rate = (abs(rate) if is_triangle else rate) if support > 0.5 and duration * width > 20 else None
-    placed = signal.placed(waveform)
-    fmcw = Fit(_DIFFERENT * periodic, explained, chirp_rate=chirp_rate, waveform=placed)
-    css = Fit(
-        _DIFFERENT * (1 - periodic),
-        explained,
-        chirp_rate and _symbol_rate(x, rate, duration),
-        chirp_rate=chirp_rate,
-        waveform=placed,
-    )
-    return Verdict(support, {"fmcw": fmcw, "css": css}, ramp(duration * width, 16, 28))
+    exact = _exact_rate(whole[: 8 * len(x)], rate, half) if support > 0.5 else None
+    # A sweep that runs both ways has no sign.
+    fit = Fit(0.0, explained, chirp_rate=exact and (abs(exact) if against > 0.3 else exact))
+    fit = dataclasses.replace(fit, waveform=signal.placed(waveform))
+    shifted = ramp(_unlike_share(whole[: 8 * len(x)], duration), 0.06, 0.14)
+    alike = (1 - shifted) * ramp(len(whole) / duration, 0, 2 * _LONGEST_PREAMBLE)
+    symbol_rate = _symbol_rate(whole[: 8 * len(x)], exact, width) if exact and shifted else None
+    fits = {
+        "fmcw": dataclasses.replace(fit, log_likelihood=_DIFFERENT * alike),
+        "css": dataclasses.replace(fit, log_likelihood=_DIFFERENT * shifted, symbol_rate=symbol_rate),
+    }
+    return Verdict(support, fits, ramp(duration * width, 16, 28))
 
 
-def _sweep_rate(x: Samples, width: float) -> tuple[float, int]:
+def _sweep_rate(x: Samples, width: float) -> float:
     """Double the segments, refining the rate, for as long as a sweep outlasts them."""
-    segment = max(round(_FIRST_CYCLES * 2 / width), 8)
+    segment = max(round(_FIRST_CYCLES / width), 8)
     (rate,) = coarse_rates(x[: 48 * segment], width**2 / _LEAST_PRODUCT, segment)
     while True:
-        rate, _ = refined_rate(x[: 32 * segment], rate, segment)
+        rate = refined_rate(x[: 32 * segment], rate, segment)
         if 2 * segment > min(0.8 * width / (abs(rate) + TINY), len(x)):
-            return rate, segment
+            return rate
         segment *= 2
+
+
+def _exact_rate(x: Samples, rate: float, segment: int) -> float | None:
+    """From the overlapping segments in which no sweep ends. None if they disagree too much."""
+    rows = np.lib.stride_tricks.sliding_window_view(x, segment)[:: max(segment // 4, 1)]
+    rows = rows[: max(_MOST_SAMPLES // 4 // segment, 16)]
+    time, step = np.arange(segment) - (segment - 1) / 2, 1 / segment**2
+    for _ in range(2):
+        heights = peak_heights(rows * phasor(-0.5 * rate * time**2))
+        rows = rows[heights >= 0.97 * np.quantile(heights, 0.9)]
+        near = phasor(-0.5 * (rate + step * np.array([[-1], [0], [1]])) * time**2)
+        before, peak, after = peak_heights(near[:, None] * rows, padding=4)
+        bend = float((2 * peak - before - after).mean()) + TINY
+        offsets = step * (after - before) / (2 * bend)
+        rate += float(np.clip(offsets.mean(), -2 * step, 2 * step))
+    error = float(offsets.std()) / math.sqrt(max(len(rows) / 2 - 0.5, 0.1))  # Neighbours overlap.
+    return rate if error < _MOST_RATE_ERROR * abs(rate) else None
 
 
 def _synthesised(x: Samples, rate: float, segment: int) -> tuple[Samples, float]:
@@ -99,24 +118,24 @@ def _synthesised(x: Samples, rate: float, segment: int) -> tuple[Samples, float]
     return fitted.ravel()[: len(x)], float(against[0])
 
 
-def _repetition(x: Samples, duration: float) -> tuple[float, float]:
-    """The lag, of about a sweep or a few, at which the signal is most like itself, and how like, from 0 to 1."""
-    echo = np.abs(scipy.fft.ifft(power(scipy.fft.fft(x, fft_size(2 * len(x)))))[: len(x)])
+def _unlike_share(x: Samples, duration: float) -> float:
+    """The share of the signal that differs from itself a period earlier. A period is a sweep or a few."""
+    echo = np.abs(scipy.fft.ifft(power(scipy.fft.fft(x, fft_size(len(x) + 3 * duration))))[: len(x)])
     first = round(0.7 * duration)
     lag = first + int(echo[first : max(min(round(3 * duration), len(x) - first // 2), first + 1)].argmax())
-    # Each sweep may start at a phase of its own, so the likeness is taken in parts. The least like of them count.
+    # Each sweep may start at a phase of its own, so the likeness is taken in parts.
     product = x[lag:] * x[:-lag].conj()
-    parts = max(round(2 * len(product) / duration), 1)
-    likeness = np.abs(block_means(product, parts)) / (block_means(np.abs(product), parts) + TINY)
-    weights = block_means(np.abs(product), parts)
-    return lag + float(peak_offset(*echo[lag - 1 : lag + 2])), float(likeness @ weights / weights.sum())
+    parts = max(round(min(4, duration / 24) * len(product) / duration), 1)
+    weights = block_means(np.abs(product), parts) + TINY
+    likeness = np.abs(block_means(product, parts)) / weights
+    return float(weights @ (likeness < 0.45 * likeness.max()) / weights.sum())
 
 
-def _symbol_rate(x: Samples, rate: float, duration: float) -> float | None:
-    """From the jumps in frequency where one symbol ends and the next begins."""
-    span = max(round(duration / 8), 2)
-    tones = x * phasor(-0.5 * rate * np.arange(len(x)) ** 2)
-    turning = moving_sum(tones[1:] * tones[:-1].conj(), span)
-    jumps = np.abs(np.angle(turning[span:] * turning[:-span].conj()))
-    line = strongest_line(jumps - jumps.mean(), 0.8 / duration, 1.25 / duration)
-    return line.frequency if line.prominence > 12 and len(x) > 8 * duration else None
+def _symbol_rate(x: Samples, rate: float, width: float) -> float | None:
+    """From the jumps in frequency between symbols. Over one cycle of the band, a sweep's wrap does not show."""
+    times, expected = np.arange(len(x) - math.ceil(1 / width)), abs(rate) / width
+    span = max(round(0.25 / expected), 2)
+    turning = moving_sum(interpolated(x, times + 1 / width) * x[times].conj() * tone(-rate / width, len(times)), span)
+    jumps = np.abs(turning[span:] - turning[:-span])
+    line = strongest_line(jumps - jumps.mean(), 0.85 * expected, 1.15 * expected)
+    return line.frequency if line.prominence > CLEAR_LINE / 2 and len(x) * expected > 6 else None
