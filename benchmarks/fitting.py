@@ -71,7 +71,7 @@ def print_scenes(model: str = "general") -> None:
         found = drsn.classify(drsn.Recording.of(x), model)
         for each in sent:
             near = [s for s in found if abs(s.centre_cycles - each.centre) < 0.45 / SLOTS and _overlap(s, each) > 0]
-            signal = max(near, key=lambda s: _overlap(s, each), default=None)  # noqa: B023
+            signal = max(near, key=lambda s: _overlap(s, each), default=None)
             for key, true in each.truth.items():
                 value = getattr(signal, key if key == "chips" else f"{key}_cycles", None)
                 outcome = "null" if value is None else "right" if abs(value / true - 1) <= TOLERANCES[key] else "wrong"

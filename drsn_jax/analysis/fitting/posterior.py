@@ -25,8 +25,8 @@ _CONFIRMED = 0.9  # A support that ends the search.
 _SURE = 0.95  # A probability from the network that ends it too, once there is a fit to go with it.
 _AGREEMENT = (0.2, 0.7)  # The network's probability of the fit's family, from a disagreement to an agreement.
 _DOUBT = 0.02  # The probability of `unknown`, at least, beside a contradicted name.
-# In nats: what a confirmation is worth, what a contradiction costs, and the most that one member's fit costs another.
-_CONFIRMATION, _CONTRADICTION, _RULED_OUT = 11.0, 7.0, (3.0, 14.0)
+_CONFIRMATION, _CONTRADICTION = 11.0, 7.0  # In nats.
+_UNPROVEN_LEAD = 3.0  # The most, in nats, that a member's fit gains on another's if nothing shows that it is right.
 
 
 class _Group(NamedTuple):
@@ -34,6 +34,7 @@ class _Group(NamedTuple):
 
     Attributes:
         trust: The exponent on the network's probabilities among the members.
+        lead: The most, in nats, that a member's fit gains on another's. A search may have missed the right one.
         agreed_proof: The proof that the network's agreement stands in for.
         least: The network's probability below which the fit is not worth its cost.
     """
@@ -41,6 +42,7 @@ class _Group(NamedTuple):
     members: tuple[str, ...]
     fit: Callable[[Baseband, Probabilities], Verdict]
     trust: float = 0.5
+    lead: float = 14.0
     agreed_proof: float = 1.0
     least: float = 0.0
 
@@ -65,7 +67,7 @@ _GROUPS = (
     _Group(("ofdm",), lambda signal, _: fit_ofdm(signal)),
     _Group(("fmcw", "css"), lambda signal, _: fit_sweeps(signal), trust=1.0),
     # A tone explains most of AM, and hops most of a short FSK burst, so here agreement proves little.
-    _Group(PULSE_CLASSES, fit_pulse, trust=0.7, agreed_proof=0.2, least=5e-3),
+    _Group(PULSE_CLASSES, fit_pulse, trust=0.9, lead=5.0, agreed_proof=0.2, least=5e-3),
 )
 
 
@@ -96,7 +98,7 @@ def fitted_posterior(signal: Baseband, network: Probabilities) -> tuple[Probabil
         else:
             moved = mass * math.exp(verdict.support * _CONTRADICTION)
             odds[UNKNOWN] = max(odds.get(UNKNOWN, 0), -verdict.support * _DOUBT * mass)
-        odds |= {name: moved * share for name, share in _shares(verdict, proposed, group.trust, belief).items()}
+        odds |= {name: moved * share for name, share in _shares(verdict, proposed, group, belief).items()}
         is_settled = verdict.support * belief > _CONFIRMED or (mass > _SURE and verdict.fits and verdict.support > 0)
         if is_settled and max(odds, key=odds.__getitem__) in group.members:
             break
@@ -113,17 +115,17 @@ def _agreement(verdict: Verdict, network: Probabilities) -> float:
     return ramp(mass / (1 - network.get(UNKNOWN, 0) + _FLOOR), *_AGREEMENT)
 
 
-def _shares(verdict: Verdict, proposed: Probabilities, trust: float, belief: float) -> Probabilities:
+def _shares(verdict: Verdict, proposed: Probabilities, group: _Group, belief: float) -> Probabilities:
     """Each member's share of its group."""
     mass = sum(proposed.values())
     weights = {name: value / mass for name, value in proposed.items()}
     if verdict.fits:
         best = max(fit.log_likelihood for fit in verdict.fits.values())
-        most = _RULED_OUT[0] + belief * (_RULED_OUT[1] - _RULED_OUT[0])
+        most = _UNPROVEN_LEAD + belief * (group.lead - _UNPROVEN_LEAD)
         below = {name: min(best - fit.log_likelihood, most) for name, fit in verdict.fits.items()}
         # A member that was not fitted is ruled out, and the network is doubted, as far as the group is confirmed.
         support = max(verdict.support, 0)
-        exponent = 1 - (1 - trust) * support
+        exponent = 1 - (1 - group.trust) * support
         weights = {
             name: max(weights.get(name, 0), _FLOOR) ** exponent * math.exp(-below.get(name, most * support))
             for name in weights | below

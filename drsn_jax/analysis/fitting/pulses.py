@@ -27,10 +27,12 @@ _SURE = 0.97
 _WELL_EXPLAINED = 0.88
 _MEASURED = 0.7, 45.0  # The share explained, and the nats over noise, from which parameters are reliable.
 _SIGNIFICANT = 14.0, 28.0  # In nats over noise: from a doubt to a proof.
-_HOPS_BY_CHANCE = 8.0  # The further nats that hops find in noise.
+_HOPS_BY_CHANCE = 4.0  # The further nats that hops find in noise.
 _CLEAR = 30.0, 100.0  # The nats over which the share explained comes to be known well.
 _SPIKY_KURTOSIS = 2.6, 3.5  # Any code can be laid over a few spikes.
-_MOST_COUNTED = 60.0  # Nats. In a stronger pulse, a fit differs from the samples by what its formula lacks.
+# Beyond so many nats, fits differ less by the noise than by what their formulas lack, so their differences shrink by
+# this power of the excess. Both were chosen on validation pulses, for the least log loss.
+_MOST_COUNTED, _SHRINKAGE = 15.0, 0.75
 _OFFSET_CYCLES = 6  # In all of the samples. A tone with fewer is at zero frequency.
 
 
@@ -43,9 +45,18 @@ class _Effort(NamedTuple):
     least_share: float
     classes: int
 
+    def for_share(self, share: float) -> "_Effort":
+        if self is _LIGHT:
+            return self
+        scale = min(math.sqrt(share / _EVEN_SHARE), 2)
+        return self._replace(
+            samples=round(scale * self.samples), counts=(self.counts[0], round(scale * self.counts[1]))
+        )
+
 
 _LIGHT = _Effort(2**14, (24, 48), 2, 0.02, 5)
-_THOROUGH = _Effort(2**17, (48, 400), 6, 0.002, 7)
+_THOROUGH = _Effort(2**17, (48, 400), 6, 0.004, 12)
+_EVEN_SHARE = 0.1  # The probability at which a class gets the effort as it is stated. It goes with the root of that.
 
 
 class _Found(NamedTuple):
@@ -77,7 +88,7 @@ def fit_pulse(signal: Baseband, proposed: Probabilities) -> Verdict:
     trust = 1 - is_clear * ramp(explained, 0.8, 0.5)
     support = ramp(nats[best] - _HOPS_BY_CHANCE * (best in HOPPING), *_SIGNIFICANT) * trust
     support *= (1 - ramp(kurtosis(x), *_SPIKY_KURTOSIS)) * (best != "cw" or not _may_be_offset(signal, explained))
-    scale = trust * math.sqrt(_MOST_COUNTED / max(nats[best], _MOST_COUNTED))
+    scale = trust * (_MOST_COUNTED / max(nats[best], _MOST_COUNTED)) ** _SHRINKAGE
     for name, (waveform, _) in fitted.items():
         share = explained if name == best else explained_share(x, waveform, signal.width)
         fit = found[name].fit if share > _MEASURED[0] and nats[name] > _MEASURED[1] else Fit()
@@ -92,7 +103,8 @@ def _plans(proposed: Probabilities, is_strong: bool, length: int) -> list[dict[s
     mass, ranked = sum(proposed.values()), sorted(proposed, key=lambda name: -proposed[name])
 
     def shortlist(effort: _Effort) -> dict[str, _Effort]:
-        return {name: effort for name in ranked[: effort.classes] if proposed[name] >= effort.least_share * mass}
+        shares = {name: proposed[name] / mass for name in ranked[: effort.classes]}
+        return {name: effort.for_share(share) for name, share in shares.items() if share >= effort.least_share}
 
     if length > _LONGEST:
         return [{name: _LIGHT for name in shortlist(_LIGHT) if name in SMOOTH}]

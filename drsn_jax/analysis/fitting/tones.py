@@ -43,7 +43,7 @@ def _levelled(gains: Samples, level: float) -> Samples:
 
 def hop_cost(count: int, cycles: float) -> float:
     """In nats, for choosing each hop's tone, gain and phase in a pulse that lasts so many cycles of its band."""
-    return 4 + count * (math.log(max(cycles / count, 2)) + 2.2)
+    return 8 + count * (math.log(max(cycles / count, 2)) + 2.2)
 
 
 def search_hops(clues: Clues, x: Samples, tries: int) -> Hops:
