@@ -1,72 +1,102 @@
-"""`general` on its own generator's signals and on those of a second one: `python -m benchmarks.general [MODEL]`."""
+"""`general` on its own generator's signals and on a second one's: `python -m benchmarks.general [MODEL [PART ...]]`.
+
+The parts are `own`, `second` and `noise`. Every model gets the same signals.
+"""
 
 import sys
+from collections.abc import Callable
 
 import jax
 import numpy as np
 
 import drsn_jax as drsn
+from drsn_jax.analysis.naming import name_signals
 from drsn_jax.datasets.synthetic import draw_grid
 from drsn_jax.evaluation.calibration import calibration_error
 from drsn_jax.report.tables import Table, percent
 from drsn_jax.report.terminal import print_table
 from drsn_jax.signals.noise import PAPER_NOISES
+from drsn_jax.signals.taxonomy import UNKNOWN
+from drsn_jax.signals.waveforms.catalogue import BURST_WAVEFORMS
 from tests import second_generator
+from tests.second_generator import MODULATIONS, OTHER_NOISES, RADAR
 
 SNR_DB = (-10, -5, 0, 5, 10, 15, 20)
-GROUPS = {"radar": (second_generator.RADAR, 0), "modulations": (second_generator.MODULATIONS, 10)}
-PER_CLASS, ROUNDS, REJECTIONS = 10, 3, 1000
+FURTHER = tuple(name for name in BURST_WAVEFORMS if name not in (*MODULATIONS, UNKNOWN))
+GROUPS = {"radar": (RADAR, 0), "modulations": (MODULATIONS, 10), "further": (FURTHER, 10)}  # With the least SNR.
+PER_CLASS, PER_NOISE = 10, 300
 SEED = 20_270
 
-
-def own_signals(model: drsn.Classifier, noise: str, index: int) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-    key = jax.random.fold_in(jax.random.key(SEED), index)
-    signals, labels, snr_db = jax.device_get(draw_grid(key, model.family, (noise,), np.float32(SNR_DB), PER_CLASS))
-    return list(signals), labels, snr_db
+Signals = tuple[list[np.ndarray], np.ndarray, np.ndarray]  # With their names and SNRs.
 
 
-def second_signals(model: drsn.Classifier, noise: str, index: int) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-    rng = np.random.default_rng([SEED, index])
-    cells = [(label, snr_db) for label in range(len(model.classes) - 1) for snr_db in SNR_DB] * PER_CLASS
-    return [second_generator.capture(rng, model.classes[k], snr, noise) for k, snr in cells], *np.array(cells).T
+def own_signals(noise: str) -> Signals:
+    key, family = jax.random.fold_in(jax.random.key(SEED), PAPER_NOISES.index(noise)), drsn.Captures()
+    signals, labels, snr_db = jax.device_get(draw_grid(key, family, (noise,), np.float32(SNR_DB), PER_CLASS))
+    return list(signals), np.array(family.classes)[labels], snr_db
 
 
-def main(name: str = "general") -> None:
-    model = drsn.load_classifier(name)
-    for source in (own_signals, second_signals):
-        rows, confusion = [], np.zeros((len(model.classes),) * 2, int)
-        for number, noise in enumerate(PAPER_NOISES):
-            drawn = (source(model, noise, number * ROUNDS + index) for index in range(ROUNDS))
-            parts = [(model.predict_each(signals), labels, snr_db) for signals, labels, snr_db in drawn]
-            probabilities, labels, snr_db = map(np.concatenate, zip(*parts, strict=True))
-            right = probabilities.argmax(axis=1) == labels
-            for group, (names, least_db) in GROUPS.items():
-                own = np.isin(np.array(model.classes)[labels], names)
-                counted = own & (snr_db >= least_db)
+def second_signals(noise: str) -> Signals:
+    rng = np.random.default_rng([SEED, PAPER_NOISES.index(noise)])
+    cells = [(name, snr_db) for name in (*RADAR, *MODULATIONS) for snr_db in SNR_DB] * PER_CLASS
+    names, snr_db = map(np.array, zip(*cells, strict=True))
+    return [second_generator.capture(rng, name, snr, noise) for name, snr in cells], names, snr_db
+
+
+def print_accuracy(model: drsn.Classifier, source: Callable[[str], Signals]) -> None:
+    """Of the network's likeliest class."""
+    rows, pairs = [], []
+    for noise in PAPER_NOISES:
+        signals, names, snr_db = source(noise)
+        probabilities = model.predict_each(signals)
+        answers = np.array(model.classes)[probabilities.argmax(axis=1)]
+        right = answers == names
+        for group, (members, least_db) in GROUPS.items():
+            if (own := np.isin(names, members)).any():
+                counted, named = own & (snr_db >= least_db), own & (answers != UNKNOWN)
                 curve = [right[own & (snr_db == snr)].mean() for snr in SNR_DB]
-                named = own & (probabilities.argmax(axis=1) != model.classes.index("unknown"))
-                error = calibration_error(probabilities[named], labels[named])
+                error = calibration_error(probabilities.max(axis=1)[named, None], np.where(right, 0, 1)[named])
                 rows.append([f"{group}, {noise}", *map(percent, [*curve, right[counted].mean(), error])])
-                np.add.at(confusion, (labels[counted], probabilities[counted].argmax(axis=1)), 1)
-        header = ["classes, noise", *(f"{snr} dB" for snr in SNR_DB), "from 0 or 10 dB", "calibration error, if named"]
-        print_table(Table(f"Accuracy on {source.__name__.replace('_', ' ')}, %", header, sorted(rows)))
-        print_table(_commonest_mistakes(model.classes, confusion))
+                pairs.append(np.stack([names[counted], answers[counted]], axis=1))
+    header = ["classes, noise", *(f"{snr} dB" for snr in SNR_DB), "from 0 or 10 dB", "calibration error, if named"]
+    print_table(Table(f"Accuracy on {source.__name__.replace('_', ' ')}, %", header, sorted(rows)))
+    print_table(_commonest_mistakes(np.concatenate(pairs)))
 
+
+def print_rejections(model: drsn.Classifier) -> None:
     rng, rows = np.random.default_rng(SEED), []
-    for family in ("noise", "ofdm"):
-        drawn = (
-            [second_generator.capture(rng, family, 10, noise) for _ in range(REJECTIONS)] for noise in PAPER_NOISES
-        )
-        answers = (model.predict_each(signals).argmax(axis=1) for signals in drawn)
-        rows.append([family, *(percent(np.mean(each == model.classes.index("unknown"))) for each in answers)])
-    print_table(Table("Answered unknown, %", ["signal", *PAPER_NOISES], rows))
+    for kind in (*PAPER_NOISES, *OTHER_NOISES):
+        signals = [[_noise_alone(rng, kind)] for _ in range(PER_NOISE)]
+        namings = (name_signals(model, signals, fit=fit) for fit in (False, True))
+        rows.append([kind, *(percent(np.mean([n.label == UNKNOWN for n in each])) for each in namings)])
+    print_table(Table("Answered unknown, %", ["noise", "network alone", "with the fit"], rows))
 
 
-def _commonest_mistakes(classes: tuple[str, ...], confusion: np.ndarray) -> Table:
-    shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1) * (1 - np.eye(len(classes)))
-    worst = zip(*np.unravel_index(np.argsort(-shares, axis=None)[:8], shares.shape), strict=True)
-    rows = [[classes[true], classes[answer], percent(shares[true, answer])] for true, answer in worst]
+def _noise_alone(rng: np.random.Generator, kind: str) -> np.ndarray:
+    if kind in OTHER_NOISES:
+        return second_generator.other_noise(rng, kind)
+    return second_generator.capture(rng, "noise", 0, kind)
+
+
+def _commonest_mistakes(pairs: np.ndarray, most: int = 16) -> Table:
+    """`pairs` holds the true name and the answer for each signal."""
+    wrong, counts = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0, return_counts=True)
+    shares = counts / np.array([np.sum(pairs[:, 0] == name) for name in wrong[:, 0]])
+    rows = [[*wrong[k], percent(shares[k])] for k in np.argsort(-shares)[:most]]
     return Table("The commonest mistakes from 0 or 10 dB", ["true", "answer", "% of the true class"], rows)
+
+
+PARTS: dict[str, Callable[[drsn.Classifier], None]] = {
+    "own": lambda model: print_accuracy(model, own_signals),
+    "second": lambda model: print_accuracy(model, second_signals),
+    "noise": print_rejections,
+}
+
+
+def main(name: str = "general", *parts: str) -> None:
+    model = drsn.load_classifier(name)
+    for part in parts or PARTS:
+        PARTS[part](model)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from scipy import signal
 RADAR = ("barker", "barker_lfm", "frequency_coding", "frequency_diversity", "lfm", "nlfm", "cw", "costas", "frank",
          "p1", "p2", "p3", "p4", "t1", "t2", "t3", "t4")  # fmt: skip
 MODULATIONS = ("ook", "ask4", "bpsk", "qpsk", "psk8", "qam16", "fsk2", "fsk4", "am_dsb", "am_ssb", "fm")
+OTHER_NOISES = ("coloured", "band_limited", "impulsive", "discriminator")
 BARKER = [np.array([int(c + "1") for c in code]) for code in ("+++--+-", "+++---+--+-", "+++++--++-+-+")]
 POINTS = {"ook": np.arange(2), "ask4": np.arange(4)}
 POINTS |= {name: np.exp(2j * np.pi * np.arange(m) / m) for name, m in (("bpsk", 2), ("qpsk", 4), ("psk8", 8))}
@@ -265,6 +266,25 @@ def receiver_noise(rng, kind, n, real):
         parts = signal.convolve(parts, signal.firwin(31, rng.uniform(0.88, 0.96))[None], "same", "direct")
     x = parts[0] if real else parts[0] + 1j * parts[1]
     return x / np.sqrt(power(x))
+
+
+def other_noise(rng, kind):
+    """Noise that is not white, over a converter's own: a third of draws are real, as a discriminator's always is."""
+    n, real = int(log_uniform(rng, 512, 16_000)), kind == "discriminator" or rng.random() < 1 / 3
+    x, hz = receiver_noise(rng, "gaussian", n, False), np.fft.fftfreq(n)
+    if kind == "coloured":  # From pink to brown.
+        x = np.fft.ifft(np.fft.fft(x) * np.maximum(np.abs(hz), 2 / n) ** -rng.uniform(0.5, 1))
+    elif kind == "band_limited":
+        width = log_uniform(rng, max(0.02, 100 / n), 0.45)
+        taps = signal.butter(rng.integers(2, 7), width) if rng.random() < 0.5 else (signal.firwin(129, width), 1)
+        x = signal.lfilter(*taps, x) * cis(rng.uniform(width / 2, 0.5 - width / 2) * np.arange(n))
+    elif kind == "impulsive":  # Middleton's class A.
+        x = x * np.sqrt(rng.poisson(log_uniform(rng, 0.01, 0.3), n) + 0.001)
+    else:
+        x = signal.lfilter(signal.firwin(65, rng.uniform(0.3, 0.9)), 1, x)
+        x = signal.lfilter(*signal.butter(4, rng.uniform(0.15, 0.9)), np.angle(x * np.roll(x, 1).conj()))
+    x = x / np.sqrt(power(x)) + log_uniform(rng, 0.003, 0.3) * receiver_noise(rng, "gaussian", n, False)
+    return np.float32(x.real) if real else np.complex64(x)
 
 
 def capture(rng, name, snr_db, noise="gaussian"):

@@ -7,7 +7,6 @@ import scipy.signal
 import drsn_jax as drsn
 from drsn_jax.datasets.synthetic import draw_grid
 from drsn_jax.signals import link, modulators
-from drsn_jax.signals.constellations import CONSTELLATIONS, OTHER_CONSTELLATIONS
 from drsn_jax.signals.family import draw_class
 from drsn_jax.signals.taxonomy import FAMILY_OF
 from drsn_jax.signals.waveforms.catalogue import WAVEFORMS
@@ -15,13 +14,13 @@ from drsn_jax.signals.waveforms.catalogue import WAVEFORMS
 T = np.arange(-96, 97, dtype="float32") / 16
 
 
-# These differ from a class that is always tested by a table alone.
-LIKE_OTHERS = {*CONSTELLATIONS, *OTHER_CONSTELLATIONS, "fsk4", "fsk8", "p1", "p2", "p4", "t2", "t4"} - {"ook", "qpsk"}
+# Each class takes seconds to compile, so the default suite has one of each shape.
+QUICK = {"barker", "nlfm", "costas", "frank", "t3", "ook", "qpsk", "fsk2", "css"}
 
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name in LIKE_OTHERS)) for name in WAVEFORMS if name != "unknown"],
+    [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in WAVEFORMS if name != "unknown"],
 )
 def test_every_class_is_there_within_its_stated_band(name, key):
     signals, truth = jax.device_get(draw_class(key, drsn.Captures(length=1024), name, 48))
@@ -72,8 +71,7 @@ def test_noise_on_some_samples_has_the_snr_there(noise, key):
 
 
 def test_received_tones_have_the_snr_asked_for(key):
-    """Filters and loose cuts move single rows, so the median of the rows that fill their length is what is held."""
-    family = drsn.Captures(shortest=1024, length=1024, classes=("cw",))
+    family = drsn.Captures(shortest=1024, length=1024, classes=("cw",), impairments=("carrier", "real_recording"))
     rows = np.asarray(draw_grid(key, family, ("gaussian",), np.zeros(1), 100).signals)
     spectra = np.sort(np.abs(np.fft.fft(rows, 8192)) ** 2) / 1024**2
     share = spectra[:, -1] * np.where(rows.imag.any(axis=1), 1, 2) / np.mean(np.abs(rows) ** 2, axis=1)
