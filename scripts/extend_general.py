@@ -50,9 +50,9 @@ NEW_CLASS_PRIOR, UNKNOWN_PRIOR = 0.4, 4.0  # Beside 1 for each earlier class, si
 EARLIER_UNKNOWN_LOG_ODDS = 3.0  # What the earlier model's config added after training.
 
 BLOCK = 32  # Signals of one class that are generated together.
-BLOCKS_PER_ROUND = {UNKNOWN: 14, "fsk2": 6, "ook": 5, "ofdm": 6, "qam16": 4, "fm": 4, "am_ssb": 4, "nrz": 3, "fsk4": 4}
+BLOCKS_PER_ROUND = {UNKNOWN: 18, "fsk2": 6, "ook": 5, "ofdm": 6, "qam16": 4, "fm": 4, "am_ssb": 4, "nrz": 3, "fsk4": 4}
 PULSE_BLOCKS, EARLIER_BURST_BLOCKS, NEW_BURST_BLOCKS = 2, 3, 2
-LONG = drsn.Captures(shortest=4096, length=16384, classes=("css", "fmcw", "lfm", "nlfm", "fm", UNKNOWN))
+LONG = drsn.Captures(shortest=4096, length=16384, classes=("css", "fmcw", "lfm", "nlfm", "fm", "ook", UNKNOWN))
 NOISE_ODDS = {"gaussian": 11, "laplacian": 1, "poisson": 1, "cauchy": 2, "gaussian+cauchy_geometric": 1}
 PULSE_SNR_DB = (-10, -7, -5, -3, -1, 0, 0, 1, 2, 4, 6, 9, 12, 16, 22, 35)
 BURST_SNR_DB = (-9, -4, 0, 2, 5, 8, 10, 11, 13, 15, 18, 21, 24, 28, 32, 40)
@@ -60,7 +60,7 @@ USED_AFTER_ROUNDS = (0, 2, 5, 9)
 
 FROZEN_UNITS = 2
 BATCH = (4, 64)  # Gradients are added up over parts that fit the cache.
-SAVE_EVERY = 10  # Rounds.
+SAVE_EVERY = 8  # Rounds.
 LEARNING_RATE, WARM_UP_STEPS, DECAY_SHARE = 1e-3, 40, 0.7
 TEACHER_SHARE = 0.6
 
@@ -270,6 +270,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("earlier")
     parser.add_argument("workdir", type=Path)
-    parser.add_argument("--rounds", type=int, default=70)
+    parser.add_argument("--rounds", type=int, default=58)
     given = parser.parse_args()
     train(drsn.load_classifier(given.earlier), given.workdir, given.rounds)

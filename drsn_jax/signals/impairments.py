@@ -90,10 +90,19 @@ def multipath(
     return receiver.multipath(signal, delays, strongest * sometimes(share, gain) ** 2 * phasor(turns))
 
 
-def phase_noise(key: PRNGKeyArray, signal: Baseband, link: Link, most_turns: float = 0.06) -> Baseband:
+def phase_noise(
+    key: PRNGKeyArray,
+    signal: Baseband,
+    link: Link,
+    most_turns: float = 0.06,
+    unsteady_share: float = 0.1,
+    unsteady_turns: float = 0.4,
+) -> Baseband:
+    """A random walk of the phase. Some long signals come from an unsteady oscillator, as a small satellite's do."""
     walk_key, key = jax.random.split(key)
-    step_turns = most_turns * jax.random.uniform(key) ** 3 * jnp.sqrt(link.age / link.samples)
-    return receiver.phase_noise(walk_key, signal, step_turns)
+    size, unsteady = uniform_draws(key, 2)
+    turns = most_turns * size**3 + unsteady_turns * sometimes(unsteady_share, unsteady) * (1 - 1 / link.age)
+    return receiver.phase_noise(walk_key, signal, turns * jnp.sqrt(link.age / link.samples))
 
 
 def fading(
@@ -173,14 +182,17 @@ def quantisation(
     signal: Baseband,
     link: Link,
     headroom: Range = (1.5, 12),
+    overdriven_share: float = 0.08,
+    overdriven: Range = (0.5, 1.5),
     bits: Range = (5, 15),
     sub_step_share: float = 0.2,
     step: Range = (1, 7),
 ) -> Baseband:
     """Clipping at `headroom` times the level, and rounding. Some noise is under one `step`, given in its own level."""
-    scale, depth, coarse, *offset = uniform_draws(key, 5)
+    scale, depth, coarse, drive, *offset = uniform_draws(key, 6)
     signal = unit_power(jnp.where(link.is_real, signal.real, signal), link.recorded)
-    full_scale = log_uniform(*headroom, scale) * jnp.where(link.is_real, 1.3, 1)  # A real carrier has higher peaks.
+    full_scale = jnp.where(drive < overdriven_share, log_uniform(*overdriven, scale), log_uniform(*headroom, scale))
+    full_scale *= jnp.where(link.is_real, 1.3, 1)  # A real carrier has higher peaks.
     fine = receiver.digitised(signal, full_scale, jnp.floor(log_uniform(*bits, jnp.sqrt(depth))))
     steps = signal / log_uniform(*step, depth) + jax.lax.complex(*offset)
     return jnp.where(link.is_empty & (coarse < sub_step_share), receiver.digitised(steps, 128.0, 8), fine)

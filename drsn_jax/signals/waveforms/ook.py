@@ -22,7 +22,8 @@ DUTY_ERROR = 0.25  # The most by which a transmitter stretches or shortens every
 EDGE = (0.01, 0.25)
 OVERSHOOT_SHARE, MOST_OVERSHOOT = 0.4, 0.8
 SETTLING = (0.1, 1.5)  # The time constant of the overshoot and of the oscillator's pull.
-PULL_SHARE, MOST_PULL_TURNS = 0.6, 2.0  # The phase that an oscillator gains while it settles.
+PULL_SHARE, MOST_PULL_TURNS = 0.6, 20.0  # The phase that an oscillator gains while it settles.
+SLOW_PULL_TURNS = 3.0  # A pull of this size takes a whole unit to settle, at least.
 RESTART_SHARE = 0.5  # Of oscillators, start each pulse at a new phase.
 DRIFT_SHARE, MOST_DRIFT = 0.5, 1.5  # Over the whole burst, in cycles a unit.
 LEAK_SHARE, MOST_LEAK = 0.2, 0.15  # The carrier that is left between pulses.
@@ -41,7 +42,8 @@ def remote_packet(key: PRNGKeyArray, progress: Time, max_time_bandwidth: Product
     """Coded pulses from a cheap oscillator, which overshoots and is pulled off its frequency at each start."""
     timing_key, phase_key, key = jax.random.split(key, 3)
     size, edge, overshoot, settling, pull, restart, drift, leak = uniform_draws(key, 8)
-    pull_turns = MOST_PULL_TURNS * sometimes(PULL_SHARE, pull) ** 3
+    room = jnp.maximum(max_time_bandwidth / UNITS[0] - RECTANGLE_BAND, 0)
+    pull_turns = jnp.minimum(MOST_PULL_TURNS, room) * sometimes(PULL_SHARE, pull) ** 5
     drift_cycles = MOST_DRIFT * sometimes(DRIFT_SHARE, drift) ** 3
     band = RECTANGLE_BAND + pull_turns + drift_cycles
     units = log_uniform(UNITS[0], jnp.minimum(max_time_bandwidth / band, UNITS[1]), size)
@@ -52,7 +54,9 @@ def remote_packet(key: PRNGKeyArray, progress: Time, max_time_bandwidth: Product
     pulse = jnp.searchsorted(starts, t, side="right") - 1
     age = t - starts[pulse]
     on = jnp.clip(jnp.minimum(age, widths[pulse] - age) / log_uniform(*EDGE, edge), 0, 1)
-    unsettled = jnp.exp(-age / log_uniform(*SETTLING, settling))
+    unsettled = jnp.exp(
+        -age / jnp.maximum(log_uniform(*SETTLING, settling), jnp.minimum(pull_turns / SLOW_PULL_TURNS, 1))
+    )
     envelope = on * (1 + MOST_OVERSHOOT * sometimes(OVERSHOOT_SHARE, overshoot) * unsettled)
     start_turns = uniform_draws(phase_key, len(starts))[pulse] * (restart < RESTART_SHARE)
     carrier = phasor(drift_cycles * units * progress * (progress - 1) / 2)

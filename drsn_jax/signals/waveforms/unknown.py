@@ -23,11 +23,12 @@ REAL_SHARE = 0.45  # Of one-sided noise stays real. The rest is its analytic sig
 IF_WIDTH = (0.15, 1.0)  # Before an FM discriminator, in cycles per sample.
 CARRIER_SHARE, STRONGEST_CARRIER = 0.4, 4.0  # An unmodulated carrier in that noise leaves clicks, and then a hiss.
 DE_EMPHASIS_SHARE = 0.4
+CLIPPED_SHARE, CLIP_LEVEL = 0.35, (0.4, 2.0)  # Of one-sided noise, as too loud a sound card's; in its own level.
 
 
 def unknown(key: PRNGKeyArray, progress: Time, max_time_bandwidth: Product) -> Drawn:
     noise_key, spike_key, discriminator_key, key = jax.random.split(key, 4)
-    kind, size, density, steepness, corner, sided, real = uniform_draws(key, 7)
+    kind, size, density, steepness, corner, sided, real, clipped = uniform_draws(key, 8)
     variant = choose_variant(NOISE_ODDS, kind)
     product = log_uniform(LEAST_PRODUCT, WIDEST * max_time_bandwidth, jnp.sqrt(size))
     band, frequency = product / sample_count(progress), jnp.fft.fftfreq(len(progress))
@@ -47,9 +48,11 @@ def unknown(key: PRNGKeyArray, progress: Time, max_time_bandwidth: Product) -> D
     signal = jnp.fft.ifft(jnp.fft.fft(source) * gain)
 
     one_sided = variant["discriminator"] | (variant["coloured"] & (sided < ONE_SIDED_SHARE))
-    sideband = receiver.analytic(signal.real) * phasor(-band / 4 * jnp.arange(len(signal)))
+    limit = signal.real.std() * log_uniform(*CLIP_LEVEL, clipped / CLIPPED_SHARE)
+    audio = jnp.where(clipped < CLIPPED_SHARE, jnp.clip(signal.real, -limit, limit), signal.real)
+    sideband = receiver.analytic(audio) * phasor(-band / 4 * jnp.arange(len(signal)))
     is_sideband = one_sided & (real >= REAL_SHARE)
-    signal = jnp.where(is_sideband, sideband, jnp.where(one_sided, signal.real, signal))
+    signal = jnp.where(is_sideband, sideband, jnp.where(one_sided, audio, signal))
     return signal, jnp.where(is_sideband, product / 2, product)
 
 
