@@ -48,6 +48,9 @@ SIMILAR_TO = {
 }
 NEW_CLASS_PRIOR, UNKNOWN_PRIOR = 0.4, 4.0  # Beside 1 for each earlier class, since those are the common ones.
 EARLIER_UNKNOWN_LOG_ODDS = 3.0  # What the earlier model's config added after training.
+# Added after training, and chosen on validation signals: the least that leave 99% of noise unnamed, and that keep the
+# earlier classes' accuracy where a new order of the same family is as likely.
+UNKNOWN_LOG_ODDS, NEW_ORDER_LOG_ODDS = 2.0, -1.0
 
 BLOCK = 32  # Signals of one class that are generated together.
 BLOCKS_PER_ROUND = {UNKNOWN: 18, "fsk2": 6, "ook": 5, "ofdm": 6, "qam16": 4, "fm": 4, "am_ssb": 4, "nrz": 3, "fsk4": 4}
@@ -224,6 +227,12 @@ def _statistics(model: drsn.Classifier, activations: Array) -> Any:
     return top.clone(momentum=0.0).apply(variables, jnp.float32(activations), train=True, mutable=["batch_stats"])[1]
 
 
+def with_final_odds(model: drsn.Classifier) -> drsn.Classifier:
+    orders = [name for old, names in SIMILAR_TO.items() for name in names if old != UNKNOWN]
+    model = model.favouring(UNKNOWN, UNKNOWN_LOG_ODDS)
+    return functools.reduce(lambda model, name: model.favouring(name, NEW_ORDER_LOG_ODDS), orders, model)
+
+
 def _batches(order: np.ndarray) -> np.ndarray:
     return order[: len(order) - len(order) % np.prod(BATCH)].reshape(-1, *BATCH)
 
@@ -261,7 +270,8 @@ def train(earlier: drsn.Classifier, workdir: Path, rounds: int) -> None:
         (workdir / f"round{number - max(USED_AFTER_ROUNDS)}.npz").unlink(missing_ok=True)
         if (number + 1) % SAVE_EVERY == 0 or number + 1 == rounds:
             shutil.rmtree(workdir / "model", ignore_errors=True)
-            save_classifier(with_settled_statistics(with_top(model, state[0]), fresh), workdir / "model")
+            trained = with_settled_statistics(with_top(model, state[0]), fresh)
+            save_classifier(with_final_odds(trained), workdir / "model")
         seconds = f"{generated - began:.0f} s to generate, {time.monotonic() - generated:.0f} s to learn"
         print(f"Round {number + 1} of {rounds}: loss {np.mean(losses):.3f}, {seconds}", flush=True)
 
