@@ -11,6 +11,7 @@ from drsn_jax.evaluation.calibration import calibration_error
 from drsn_jax.experiment.plan import make_plan
 from drsn_jax.experiment.resolve import resolve_config
 from drsn_jax.models import preprocessing
+from drsn_jax.models.catalogue import build_network
 from drsn_jax.models.store import SHIPPED
 
 
@@ -31,10 +32,10 @@ def captures(names, snr_db, count, noise="gaussian"):
 
 
 def test_it_is_small_and_is_what_its_config_trains(model):
-    assert sum(file.stat().st_size for file in (SHIPPED / "general").iterdir()) < 8e6
-    config, saved = drsn.load_config("general"), json.loads((SHIPPED / "general" / "model.json").read_text())
-    assert saved["network"] == json.loads(config.network.to_json()) | {"num_classes": 29}
-    assert model.classes == (*second_generator.RADAR, *second_generator.MODULATIONS, "unknown")
+    assert sum(file.stat().st_size for file in (SHIPPED / "general").iterdir()) < 12e6
+    assert model.network == build_network(drsn.load_config("general").network.to_dict() | {"num_classes": 48})
+    assert model.family == drsn.Captures()
+    assert model.classes == model.family.classes
 
 
 @pytest.mark.parametrize(
@@ -52,9 +53,14 @@ def test_it_names_another_generators_signals_and_knows_how_sure_it_is(model, nam
     assert calibration_error(probabilities, labels) < 0.06
 
 
-@pytest.mark.parametrize(("name", "least"), [("noise", 0.99), ("ofdm", 0.9)])
-def test_noise_and_a_family_that_it_never_saw_are_unknown(model, name, least):
-    assert np.mean(labels_of(model, captures([name], 10, 200)[0]) == "unknown") >= least
+def test_white_noise_is_unknown(model):
+    assert np.mean(labels_of(model, captures(["noise"], 10, 200)[0]) == "unknown") >= 0.99
+
+
+@pytest.mark.parametrize("kind", second_generator.OTHER_NOISES)
+def test_other_noise_is_unknown(model, kind):
+    rng = np.random.default_rng(2027)
+    assert np.mean(labels_of(model, [second_generator.other_noise(rng, kind) for _ in range(32)]) == "unknown") > 0.95
 
 
 def test_noise_of_a_converter_step_or_two_on_an_offset_is_unknown(model):
@@ -122,7 +128,7 @@ def test_a_large_offset_is_no_part_of_a_pulse(model, offset):
 
 def test_a_constant_or_a_few_samples_before_zeros_are_unknown_and_a_wrong_shape_is_refused(model):
     blank = [np.full(300, 0.7), np.zeros(300), np.pad(np.arange(20.0) % 3 + 1, (0, 200))]
-    np.testing.assert_allclose(model.predict_each(blank), np.eye(29)[[-1] * 3], atol=1e-6)
+    np.testing.assert_allclose(model.predict_each(blank), np.eye(len(model.classes))[[-1] * 3], atol=1e-6)
     for call in (model.predict_each, model.logits):
         with pytest.raises(drsn.InputError):
             call(np.ones(200))
