@@ -66,8 +66,8 @@ class Classifying:
             signals, emitters = self._gather(stream, part, keeps=self._needs_all or not prints_lines)
         if options.sigmf:
             write_annotated(options.sigmf, whole, self._shown(signals))
-        self._report(path, signals, emitters, are_printed=prints_lines)
         self._draw(overview, signals, emitters)
+        self._report(path, signals, emitters, are_printed=prints_lines)
 
     def add_pipe(self, path: Path, whole: LiveRecording) -> None:
         """Print each signal as it ends, and the emitters when the pipe does."""
@@ -79,12 +79,12 @@ class Classifying:
         if prints_lines or not self._needs_all:
             stream = self._tracked(stream, tracker, prints_lines=prints_lines)
         signals, emitters = self._gather(_while_they_fit(stream) if self._needs_all else stream, part, self._needs_all)
+        self._draw(overview, signals, emitters)
         if prints_lines:
             with contextlib.redirect_stdout(sys.stderr if options.jsonl else sys.stdout):
                 print()
                 print_table(emitter_summary(self._shown(tracker.emitters())))
         self._report(path, signals, emitters if self._needs_all else tracker.emitters(), are_printed=prints_lines)
-        self._draw(overview, signals, emitters)
 
     def finish(self) -> None:
         """Write what covers all inputs."""
@@ -92,6 +92,7 @@ class Classifying:
             write_records(self._options.csv, Emitter if self._by_emitter else NamedSignal, self._rows, self._classes)
         if self._options.json:
             print(json.dumps([as_record(row) for row in self._rows]))
+        sys.stdout.flush()
 
     def _shown(self, rows: Iterable[Row]) -> list[Row]:
         sure = (row for row in rows if row.confidence >= self._options.min_confidence)
@@ -144,8 +145,10 @@ class Classifying:
             for row in rows:
                 _print_json_line(row)
             return
-        for table in terminal_tables(signals, emitters, options.by):
-            print_table(table._replace(title=f"{path}: {table.title}") if self._has_several_inputs else table)
+        # A reader that has seen enough, as `head` has, must not cost the user their CSV file.
+        with contextlib.suppress(BrokenPipeError) if options.csv else contextlib.nullcontext():
+            for table in terminal_tables(signals, emitters, options.by):
+                print_table(table._replace(title=f"{path}: {table.title}") if self._has_several_inputs else table)
 
     def _draw(self, overview: Overview | None, signals: list[NamedSignal], emitters: list[Emitter]) -> None:
         signals = self._shown(signals)

@@ -17,6 +17,7 @@ _EMITTER_COLOURS = (
     *("#ff7a33", "#26e0d0", "#ff8af0", "#a4d633", "#5c85ff", "#d9a884"),
 )
 _FRAME_SIZES = (64, 128, 256, 512)
+_COLUMNS_PER_BIN = 16  # At most, while frames can grow. Time is what a reader zooms into most.
 _FLOOR_QUANTILE, _DYNAMIC_RANGE_DB = 0.4, 70
 _TINY = 1e-37  # Keeps the logarithm of silence finite.
 
@@ -42,9 +43,8 @@ class Overview:
 
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
-        self._size = next(
-            (size for size in _FRAME_SIZES if recording.length <= MAX_COLUMNS * size // 2), _FRAME_SIZES[-1]
-        )
+        fitting = (size for size in _FRAME_SIZES if recording.length // (size // 2) <= _COLUMNS_PER_BIN * size)
+        self._size = next(fitting, _FRAME_SIZES[-1])
         channels, bins = min(recording.channels, MAX_CHANNELS), self._size if recording.is_complex else self._size // 2
         self._peaks = np.zeros((channels, MAX_COLUMNS, bins), np.float32)
         self._tail = np.zeros((channels, self._size // 4), np.float32)  # This centres each frame on its own hop.

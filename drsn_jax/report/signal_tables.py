@@ -84,6 +84,7 @@ def signal_cells(signal: NamedSignal) -> dict[str, str]:
 def _emitter_cells(emitter: Emitter) -> dict[str, str]:
     levels = emitter.intervals or ()
     in_seconds = emitter.intervals_s or [None] * len(levels)
+    stagger = " / ".join(_time(*level, _RATE_DIGITS) for level in zip(levels, in_seconds, strict=True))
     return {
         "emitter": str(emitter.emitter),
         **_name(emitter),
@@ -94,8 +95,7 @@ def _emitter_cells(emitter: Emitter) -> dict[str, str]:
         **({"centre": "hops"} if emitter.hops else {}),
         "pattern": emitter.pattern if emitter.count > 1 else "",
         "repeats every": _time(emitter.repetition_interval, emitter.repetition_interval_s, _INTERVAL_DIGITS),
-        **_fitted(emitter),
-        "stagger": ", ".join(_time(*level, _RATE_DIGITS) for level in zip(levels, in_seconds, strict=True)),
+        **_fitted(emitter, stagger),
     }
 
 
@@ -124,13 +124,14 @@ def _band(row: NamedSignal | Emitter) -> dict[str, str]:
     }
 
 
-def _fitted(row: NamedSignal | Emitter) -> dict[str, str]:
+def _fitted(row: NamedSignal | Emitter, stagger: str = "") -> dict[str, str]:
     symbol_rate = _frequency(row.symbol_rate_cycles, row.symbol_rate_hz, "Bd", _RATE_DIGITS)
     parameters = {
         "{}" if row.symbol_rate_hz else "{} symbols": symbol_rate,
         "tones {} apart": _frequency(row.tone_spacing_cycles, row.tone_spacing_hz, "Hz"),
         "sweep {}": _frequency(row.chirp_rate_cycles, row.chirp_rate_hz_per_s, "Hz/s"),
         "{} chips": str(row.chips or ""),
+        "stagger {}": stagger,
     }
     return {
         "explained, %": "" if row.explained is None else percent(row.explained, 0),

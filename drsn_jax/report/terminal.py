@@ -13,6 +13,7 @@ import rich.progress
 if TYPE_CHECKING:
     from drsn_jax.report.tables import Table
 
+_WIDEST_FIGURE = 24  # In characters.
 _LOG_LINE_SECONDS = 10.0
 _MAX_COUNTED_STEPS = 10**5  # A bar with more shows a percentage.
 _REFRESHES_PER_SECOND, _SPEED_WINDOW_SECONDS = 2, 600
@@ -48,9 +49,12 @@ def printable(text: str) -> str:
 
 
 def _aligned(row: Sequence[str], widths: Sequence[int]) -> str:
-    """The first cell to the left, and the others to the right."""
-    spaces = [" " * (width - rich.cells.cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-    return "  ".join([row[0] + spaces[0], *map(str.__add__, spaces[1:], row[1:])]).rstrip()
+    """The first cell and wide columns of text to the left, and figures to the right."""
+    cells = []
+    for column, (cell, width) in enumerate(zip(row, widths, strict=True)):
+        space = " " * (width - rich.cells.cell_len(cell))
+        cells.append(cell + space if column == 0 or width > _WIDEST_FIGURE else space + cell)
+    return "  ".join(cells).rstrip()
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from conftest import drsn_command
 from named_pipes import piped
 
 import drsn_jax as drsn
+from drsn_jax.cli import classifying
 from drsn_jax.report.records import as_record
 
 RAW = ("--sample-type=cf32", "--sample-rate=1M")
@@ -110,6 +112,15 @@ def test_the_table_of_many_signals_opens_with_their_emitters(capture):
     assert {"lfm", "16", "fixed"} <= set(lines[3].split())
     assert lines[6] == "The first 10 of 32 signals (--by signal lists all)"
     assert drsn_command("classify", capture, *RAW, "--by=signal").out.count("lfm") == 16
+
+
+def test_files_are_written_though_the_tables_reader_has_left(capture, tmp_path, monkeypatch):
+    monkeypatch.setattr(classifying, "print_table", mock.Mock(side_effect=BrokenPipeError))
+    drsn_command(
+        "classify", capture, *RAW, "--duration=20ms", "--csv", tmp_path / "a.csv", "--html", tmp_path / "a.html"
+    )
+    assert len((tmp_path / "a.csv").read_text().splitlines()) == 5
+    assert (tmp_path / "a.html").exists()
 
 
 def test_filters(capture):

@@ -7,7 +7,7 @@ const rate = data.rate || 1;
 const TIME = data.rate ? { ticksuffix: "s", exponentformat: "SI", minexponent: 1 } : { exponentformat: "SI" };
 const FREQUENCY = data.rate ? { ticksuffix: "Hz", exponentformat: "SI" } : {};
 const [MEASURED, FITTED] = ["#0072b2", "#d55e00"];
-const MAX_DOTS = 1500;
+const MAX_DOTS = 400; // More would not be told apart in a small plot, and each is an element to draw.
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -21,6 +21,9 @@ function startPanel(id, ...children) {
   panel.replaceChildren(...children);
   return panel;
 }
+
+// The tables' last column, which a narrow window hides.
+const parameters = (table, { index }) => element("p", {}, table.rows[index][table.header.indexOf("parameters")] ?? "");
 
 function addPlot(panel, title, traces, layout, className = "plot") {
   const plot = element("div", { className });
@@ -41,7 +44,7 @@ function showSignalEvidence(signal) {
   }
   const classes = signal.classes.map(([name, share]) => `${name} ${(100 * share).toFixed(1)}%`).join(", ");
   const heading = element("h2", {}, `Signal ${signal.index + 1}: ${signal.label}`);
-  const panel = startPanel("signal-evidence", heading, element("p", {}, classes));
+  const panel = startPanel("signal-evidence", heading, element("p", {}, classes), parameters(data.signalTable, signal));
   const evidence = signal.evidence;
   if (!evidence) panel.append(element("p", {}, "The page holds no fitted waveform for this signal."));
   if (evidence?.measured) {
@@ -66,7 +69,8 @@ function showEmitterEvidence(emitter) {
     startPanel("emitter-evidence");
     return;
   }
-  const panel = startPanel("emitter-evidence", element("h2", {}, `Emitter ${emitter.number}: ${emitter.label}`));
+  const heading = element("h2", {}, `Emitter ${emitter.number}: ${emitter.label}`);
+  const panel = startPanel("emitter-evidence", heading, parameters(data.emitterTable, emitter));
   const signals = emitter.signals.slice(0, MAX_DOTS);
   if (signals.length < emitter.signals.length) panel.append(element("p", {}, `Its first ${MAX_DOTS} signals.`));
   if (signals.length < 2) return;
@@ -78,6 +82,8 @@ function showEmitterEvidence(emitter) {
   const gaps = dots(starts.slice(1), starts.slice(1).map((start, index) => start - starts[index]));
   addPlot(panel, "Intervals", [gaps], { xaxis: TIME, yaxis: { ...TIME, rangemode: "tozero" }, shapes });
   const carriers = dots(starts, signals.map(({ box }) => (box[2] + box[3]) / 2));
-  addPlot(panel, "Carrier", [carriers], { xaxis: TIME, yaxis: FREQUENCY });
+  // Over the whole occupied band, or a steady carrier's errors of measurement would look like hops.
+  const range = [Math.min(...signals.map(({ box }) => box[2])), Math.max(...signals.map(({ box }) => box[3]))];
+  addPlot(panel, "Carrier", [carriers], { xaxis: TIME, yaxis: { ...FREQUENCY, range } });
   addPlot(panel, "SNR", [dots(starts, signals.map(({ snr }) => snr))], { xaxis: TIME, yaxis: { ticksuffix: " dB" } });
 }

@@ -8,7 +8,7 @@ const [START, STOP, LOW, HIGH] = data.extent;
 const spectrogram = document.getElementById("spectrogram");
 const channelChoice = document.getElementById("channel");
 const emitters = new Map(data.emitters.map((emitter) => [emitter.number, emitter]));
-const chosen = { emitter: null, signal: null };
+const chosen = { emitter: null, signal: null, channel: null };
 
 data.emitters.forEach((emitter, index) => Object.assign(emitter, { index, signals: [] }));
 data.signals.forEach((signal, index) => {
@@ -97,12 +97,17 @@ function choose(signal, view = {}) {
   const title = emitter ? `Signals of emitter ${emitter.number}` : data.signalTable.title;
   const zoomTo = (each) => choose(each, rangeAround(each));
   showTable("signals", data.signalTable, title, emitter?.signals ?? data.signals, signal, zoomTo);
-  return Plotly.relayout(spectrogram, { shapes: shapes(), images: images(), ...view });
+  // Giving the image again, even unchanged, redraws the whole plot.
+  const image = chosen.channel === channelChoice.value ? {} : { images: images() };
+  chosen.channel = channelChoice.value;
+  return Plotly.relayout(spectrogram, { shapes: shapes(), ...image, ...view });
 }
 
-// An emitter opens with its strongest signal.
+// An emitter opens with a signal of its median SNR. Its strongest is often two pulses that collided.
 function chooseEmitter({ signals }) {
-  choose(signals.reduce((best, signal) => (signal.snr > best.snr ? signal : best), signals[0]), wholeView());
+  const drawable = signals.filter((signal) => signal.evidence);
+  const bySnr = (drawable.length ? drawable : signals).toSorted((one, other) => one.snr - other.snr);
+  choose(bySnr[bySnr.length >> 1], wholeView());
 }
 
 const wholeView = () => ({ "xaxis.range": [START, STOP], "yaxis.range": [LOW, HIGH] });
