@@ -24,6 +24,7 @@ Windows = Sequence[Inexact[np.ndarray, " time"]]
 PULSE_ODDS = 0.04
 
 _CLEAR_SHARE = 0.6  # Of its family's probability, which a class needs to be the label.
+_LEAST_CONFIDENCE = 0.3  # A likeliest family with less is only a guess.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -118,6 +119,8 @@ def choose_label(probabilities: Mapping[str, float], families: bool = True) -> t
     for name, value in probabilities.items():
         totals[FAMILY_OF.get(name, name)] += value
     family = max(totals, key=totals.__getitem__)
+    if totals[family] < _LEAST_CONFIDENCE and UNKNOWN in probabilities:
+        return UNKNOWN, probabilities[UNKNOWN]
     best = max((name for name in probabilities if FAMILY_OF.get(name, name) == family), key=probabilities.__getitem__)
     if best != family and probabilities[best] >= _CLEAR_SHARE * totals[family]:
         return best, probabilities[best]

@@ -89,7 +89,9 @@ def test_an_unreadable_model_says_why(tiny_run, tmp_path, file, content, cause):
 def test_the_command_prints_the_models_answers(tiny_run, model, pulses, tmp_path, name):
     with (tmp_path / name).open("wb") as file:
         np.save(file, pulses) if name.endswith("npy") else np.savez(file, x=pulses, label=LABELS, snr_db=LABELS * 1.0)
-    found = json.loads(drsn_command("classify", tmp_path / name, "--model", tiny_run, "--pulses", "--json").out)
+    found = json.loads(
+        drsn_command("classify", tmp_path / name, "--model", tiny_run, "--pulses", "--no-fit", "--json").out
+    )
     expected = model.predict(pulses)
     assert [pulse["label"] for pulse in found] == [model.classes[index] for index in expected.argmax(axis=1)]
     assert (found[5]["channel"], found[5]["start"], found[5]["stop"]) == (5, 0, 512)
@@ -100,7 +102,9 @@ def test_the_command_prints_the_models_answers(tiny_run, model, pulses, tmp_path
 def test_a_table_of_pulses_as_pandas_saves_it(tiny_run, model, pulses, tmp_path):
     header = ",".join(["", *map(str, range(512))])
     np.savetxt(tmp_path / "a.csv", np.column_stack([range(28), pulses]), "%.9g", ",", header=header, comments="")
-    found = json.loads(drsn_command("classify", tmp_path / "a.csv", "--model", tiny_run, "--pulses", "--json").out)
+    found = json.loads(
+        drsn_command("classify", tmp_path / "a.csv", "--model", tiny_run, "--pulses", "--no-fit", "--json").out
+    )
     np.testing.assert_allclose([list(each["probabilities"].values()) for each in found], model.predict(pulses), 1e-4)
 
 

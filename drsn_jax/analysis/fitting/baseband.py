@@ -7,7 +7,7 @@ import numpy as np
 import scipy.fft
 from jaxtyping import Float, Inexact
 
-from drsn_jax.analysis.fitting.fit import Samples
+from drsn_jax.analysis.fitting.fit import Samples, ramp
 from drsn_jax.analysis.fitting.spectra import (
     TINY,
     block_means,
@@ -19,6 +19,7 @@ from drsn_jax.analysis.fitting.spectra import (
     phasor,
     power,
     resized,
+    rolled,
     unit_power,
     zero_padded,
 )
@@ -27,6 +28,8 @@ SHORTEST = 32
 OVERSAMPLING = 3.0  # Samples kept for each cycle of the band that holds 97% of the signal.
 
 _FEWEST_KEPT = 192  # Fewer samples would save no time.
+_CLEAR_SNR = (3.0, 10.0)
+_ROUNDING = 1e-13  # The power that single precision leaves of a peak of one.
 _CELLS = 64
 _SPIKE_BLOCK = 16
 _SPIKE_LIMIT = 3.2  # In geometric means of the magnitude. Complex Gaussian noise passes it once in 300 samples.
@@ -79,6 +82,17 @@ class Baseband:
         """In its own band and time."""
         return kurtosis(self.in_band[self.extent])
 
+    @functools.cached_property
+    def snr(self) -> float:
+        """In its own band and time, as a ratio, if the noise there is as it is beside the band."""
+        duty = (self.extent.stop - self.extent.start) / len(self.samples)
+        return max(1 - self.floor, 0) / (self.floor * self.width * duty + TINY)
+
+    @property
+    def clarity(self) -> float:
+        """From zero to one: how surely a clock or a prefix would show. Only then does the lack of one tell."""
+        return ramp(self.snr, *_CLEAR_SNR)
+
     def placed(self, waveform: Samples) -> Samples:
         """A waveform that starts where the signal does, on the time axis of all the samples."""
         return zero_padded(waveform, self.extent.start, 0)
@@ -97,10 +111,12 @@ def to_baseband(window: Inexact[np.ndarray, " time"]) -> Baseband | None:
         size = 4 * fft_size(len(x) / 4)
         half = scipy.fft.rfft(without_spikes(x.real - np.median(x.real)).astype(np.float32), size)[:-1]
         half[0] = 0
-        spectrum, step, centre = np.roll(half, -size // 4), 2.0, 0.25
+        spectrum, step, centre = rolled(half, -size // 4), 2.0, 0.25
+    if energy(spectrum) < _ROUNDING * size:
+        return None
     while True:
         middle, width, shares, floor = _band(power(spectrum), len(x) / size)
-        spectrum, centre = np.roll(spectrum, -middle), centre + middle / size
+        spectrum, centre = rolled(spectrum, -middle), centre + middle / size
         # A band of few cells is measured roughly, so it is narrowed in several steps.
         kept = fft_size(max(OVERSAMPLING * width, len(spectrum) / 8, _FEWEST_KEPT))
         if kept > 0.7 * len(spectrum):
@@ -152,13 +168,13 @@ def _band(periodogram: Float[np.ndarray, " bin"], filled: float) -> tuple[int, i
     # Turn the spectrum so that a band across its two ends is whole.
     resultant = block_means(periodogram, cells) @ phasor((np.arange(cells) + 0.5) / cells) / periodogram.mean() / cells
     first = (round(np.angle(resultant) / (2 * np.pi) * size) if abs(resultant) > 0.15 else 0) - size // 2
-    turned = np.roll(periodogram, -first)
+    turned = rolled(periodogram, -first)
     raised, floor = _raised_cells(block_means(turned, cells), filled * size / cells, 0.0)
     excess = np.where(raised[(np.arange(1, size + 1) * cells - 1) // size], turned - floor, 0) + TINY
     total = np.maximum.accumulate(np.cumsum(excess, dtype=float))
     low, high = np.searchsorted(total, [0.015 * total[-1], 0.985 * total[-1]])
     middle = int(low + high) // 2
-    shares = np.maximum.accumulate(np.cumsum(np.roll(excess, size // 2 - middle), dtype=float))
+    shares = np.maximum.accumulate(np.cumsum(rolled(excess, size // 2 - middle), dtype=float))
     return first + middle, int(high - low) + 1, shares / max(shares[-1], TINY), floor
 
 

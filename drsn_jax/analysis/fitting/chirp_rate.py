@@ -14,9 +14,9 @@ _NEIGHBOURS = np.arange(-3, 4)
 def peak_heights(rows: np.ndarray, padding: float = 1.7) -> Float[np.ndarray, "*batch"]:
     """The largest magnitude in each row's spectrum, interpolated between bins."""
     spectra = np.abs(scipy.fft.fft(rows, fft_size(padding * rows.shape[-1])))
-    best = spectra.argmax(axis=-1)[..., None]
-    near = np.take_along_axis(spectra, (best + np.arange(-1, 2)) % spectra.shape[-1], axis=-1)
-    before, peak, after = near[..., 0], near[..., 1], near[..., 2]
+    best, size = spectra.argmax(axis=-1), spectra.shape[-1]
+    starts = np.arange(0, spectra.size, size).reshape(rows.shape[:-1])
+    before, peak, after = (spectra.take(starts + (best + side) % size) for side in (-1, 0, 1))
     return peak + peak_offset(before, peak, after) * (after - before) / 4
 
 

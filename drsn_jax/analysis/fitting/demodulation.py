@@ -35,7 +35,7 @@ _COHERENT = 10.0  # A carrier's line over the noise. Chance gives this in about 
 _SYMBOLS_PER_TAP = 12
 _GAIN_MEMORY = 48  # Symbols.
 _RING_WIDTH = 0.08
-_REAL_SQUARE = 0.45  # The mean of the symbols' squares, from which they lie along one line.
+_PARTLY_REAL, _REAL = 0.15, 0.7  # The mean of the symbols' squares, which is one if they lie along a line.
 _DENSE = 128  # Points. Such a constellation is always tried, since it stands for all that cannot be resolved.
 
 
@@ -89,8 +89,9 @@ def demodulate(taps: Taps, proposed: dict[str, float], has_carrier: bool) -> Dem
     reach = min(taps.shape[1], count // _SYMBOLS_PER_TAP) // 2
     equaliser = _Equaliser.of(np.ascontiguousarray(taps[:, middle - reach : middle + reach + 1]))
     y = taps[:, middle]
-    is_real = has_carrier or _is_real(y)
-    y = y if is_real else _blindly_equalised(y, equaliser)  # It would turn real symbols into complex ones.
+    realness = 1.0 if has_carrier else _realness(y)
+    if realness < _PARTLY_REAL + 3 / math.sqrt(count):  # Blind equalisation turns real symbols into complex ones.
+        y = _blindly_equalised(y, equaliser)
     measured = kurtosis(y)
     eye = kurtosis(taps[:, middle + 1]) - measured
     log_likelihoods: dict[str, float] = {}
@@ -99,7 +100,7 @@ def demodulate(taps: Taps, proposed: dict[str, float], has_carrier: bool) -> Dem
         # Noise only moves the kurtosis toward two.
         if (each.harmonic == 1) != has_carrier or min(each.kurtosis, 2) > measured + 0.1 + 2 / math.sqrt(count):
             continue
-        if (is_real and each.harmonic > 2 and each.name != "qpsk") or not (trial := _tried(y, equaliser, each)):
+        if (realness > _REAL and each.harmonic > 2) or not (trial := _tried(y, equaliser, each)):
             continue
         log_likelihoods[each.name] = max(trial.log_likelihood, log_likelihoods.get(each.name, -math.inf))
         if best is None or trial.log_likelihood > best.log_likelihood:
@@ -114,10 +115,10 @@ def demodulate(taps: Taps, proposed: dict[str, float], has_carrier: bool) -> Dem
     return Demodulation(log_likelihoods, structure, is_settled, eye, best.symbols, decided, best.carrier)
 
 
-def _is_real(y: Samples) -> bool:
-    """Whether neighbouring symbols lie along one line. Unlike a line in their squares, that outlasts any drift."""
+def _realness(y: Samples) -> float:
+    """From a line in the squares or, since that does not outlast a drift, from the turn between neighbours."""
     turning = y[1:] * y[:-1].conj()
-    return abs(turning @ turning) > _REAL_SQUARE * energy(turning) or strongest_line(y * y).amplitude > _REAL_SQUARE
+    return max(abs(turning @ turning) / energy(turning), strongest_line(y * y).amplitude)
 
 
 def _blindly_equalised(plain: Samples, equaliser: _Equaliser) -> Samples:
@@ -185,7 +186,7 @@ def _uses_all_points(trial: _Trial) -> bool:
     """Otherwise a sparser constellation may lie within this one."""
     points, count = len(trial.constellation.points), len(trial.symbols)
     shares = np.unique(trial.constellation.nearest(trial.symbols).round(3), return_counts=True)[1] / count
-    return points == 2 or float(shares @ shares) < (1 / points + 1 / count) / 0.6
+    return points == 2 or float(shares @ shares) < (1 / points + 1 / count) / 0.72
 
 
 def _smooth_log_likelihood(symbols: Samples) -> float:

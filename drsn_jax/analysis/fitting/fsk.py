@@ -9,14 +9,17 @@ import scipy.fft
 from jaxtyping import Bool, Float
 
 from drsn_jax.analysis.fitting.baseband import Baseband, explained_share, tracked_gain
+from drsn_jax.analysis.fitting.clocks import offset_clock, symbol_times
 from drsn_jax.analysis.fitting.fit import LONG_SHOT, UNDECIDED, Fit, Probabilities, Samples, Verdict, ramp
 from drsn_jax.analysis.fitting.fsk_levels import Tones, count_tones
 from drsn_jax.analysis.fitting.spectra import (
     CLEAR_LINE,
+    TINY,
     Line,
+    block_means,
     fft_size,
     kurtosis,
-    low_passed,
+    low_pass_gain,
     moving_mean,
     moving_sum,
     phasor,
@@ -24,13 +27,15 @@ from drsn_jax.analysis.fitting.spectra import (
     randomness,
     resized,
     spectral_lines,
-    symbol_times,
+    strongest_line,
+    tone,
 )
 from drsn_jax.signals.constellations import FSK_TONES, OTHER_FSK_TONES
 
 _ORDERS = {**{tones: name for name, tones in FSK_TONES.items()}, OTHER_FSK_TONES[0]: "fsk"}
 _CYCLES = (600, 6000)  # Of the band: for a first look, and for a weak signal or one that begins with a long preamble.
-_WIDEST_BAND = 0.3  # In cycles a sample, so that the clock's line does not alias.
+_WIDEST_BAND = 0.38  # In cycles a sample, so that the clock's line does not alias.
+_LEAST_SPAN = 0.15  # Of the tones, in symbol rates. Less is the wobble of a plain tone.
 _FEWEST_SYMBOLS, _SHORT_PACKET = 12, 400
 _MOST_COUNTED = 300  # Symbols' errors are not all independent, so more of them count as so many.
 _CLEAR_STRUCTURE = (10.0, 30.0)  # In nats over frequencies with no levels in them: from a doubt to a proof.
@@ -42,9 +47,10 @@ Times = Float[np.ndarray, " symbol"]
 
 
 class _Stretch(NamedTuple):
-    """Samples, each `step` of the signal's; the turn from each to the next; and where the transmitter is on."""
+    """Samples, each `step` of the signal's, and those in its band with the turn from each to the next."""
 
     x: Samples
+    filtered: Samples
     step: float
     turning: Samples
     is_on: Bool[np.ndarray, " time"]
@@ -58,7 +64,10 @@ class _Reading(NamedTuple):
 
     @property
     def has_levels(self) -> bool:
-        return self.orders[0].structure > _CLEAR_STRUCTURE[0] and self.orders[0].separation > _RESOLVED
+        """Plain enough to vouch for the clock. A wrong clock finds a few levels in shaped data too."""
+        top, is_faint = self.orders[0], self.line.prominence < CLEAR_LINE / 2
+        least = max(_CLEAR_STRUCTURE[0], 0.12 * len(self.times) * is_faint)
+        return top.structure > least and top.separation > _RESOLVED and top.uses_all_tones
 
     @property
     def merit(self) -> float:
@@ -68,9 +77,11 @@ class _Reading(NamedTuple):
 def fit_fsk(signal: Baseband, proposed: Probabilities) -> Verdict:
     """Confirmed by a steady envelope, a clock, and frequencies that keep to evenly spaced levels."""
     width, whole = signal.band(0.98)[1], signal.samples[signal.extent]
+    # With a small index the clock lies in the band's skirts, which are worth their noise in a strong signal.
+    passband = width * (1.1 + 0.7 * ramp(math.log10(signal.snr + TINY), 1.2, 2.4))
     for cycles in _CYCLES if len(whole) * width > 1.5 * _CYCLES[0] else _CYCLES[1:]:
-        stretch = _stretch(whole[: round(cycles / width)], width)
-        best = _best_reading(stretch) if stretch.kurtosis < _UNSTEADY else None
+        stretch = _stretch(whole[: round(cycles / width)], width, passband)
+        best = _best_reading(stretch, signal.band(0.8)[1]) if stretch.kurtosis < _UNSTEADY else None
         if best and best.has_levels and randomness(best.orders[0].levels) > 0.6:
             break
         if sum(proposed.values()) < LONG_SHOT and not (best and best.line.prominence > CLEAR_LINE):
@@ -78,7 +89,7 @@ def fit_fsk(signal: Baseband, proposed: Probabilities) -> Verdict:
     if not best:
         return Verdict(-ramp(len(whole) * width, 100, 300) * (stretch.kurtosis >= _UNSTEADY), {})
     has_line, top = best.line.prominence > CLEAR_LINE, best.orders[0]
-    if not has_line and top.structure < _CLEAR_STRUCTURE[0]:
+    if not (has_line or best.has_levels) or top.spacing * top.order < _LEAST_SPAN * best.line.frequency:
         return UNDECIDED
     step, rate = stretch.step, best.line.frequency
     waveform = _synthesised(stretch.x, best)
@@ -89,35 +100,57 @@ def fit_fsk(signal: Baseband, proposed: Probabilities) -> Verdict:
     # A pattern that only repeats, as a preamble does, is also FM by a tone.
     proof = ramp(stretch.kurtosis, 1.35, 1.15) * ramp(explained, 0.7, 0.85) * ramp(randomness(top.levels), 0.3, 0.5)
     weight = min(_MOST_COUNTED / len(best.times), 1) * ramp(top.separation, 2.5, _PLAIN)
-    symbol_rate = rate / step if has_line or best.has_levels else None
-    spacing = top.spacing / step if symbol_rate and top.separation > _RESOLVED else None
+    symbol_rate = rate / step
+    spacing = top.spacing / step if best.has_levels else None
     placed = signal.placed(waveform[(np.arange(int(len(waveform) * step)) / step).astype(int)])
     fits = {_ORDERS[each.order]: Fit(weight * each.structure, symbol_rate=symbol_rate) for each in best.orders}
     fits[_ORDERS[top.order]] = Fit(weight * top.structure, explained, symbol_rate, spacing, waveform=placed)
     return Verdict(support, fits, proof)
 
 
-def _stretch(x: Samples, width: float) -> _Stretch:
-    step = 1.0
-    if width > 1.2 * _WIDEST_BAND:
-        size = fft_size(len(x))
-        step = size / fft_size(size * width / _WIDEST_BAND)
-        x = scipy.fft.ifft(resized(scipy.fft.fft(x, size), round(size / step)))[: int(len(x) / step)] / step
-    y = low_passed(x, max(1.1 * width * step, 16 / len(x)))
+def _stretch(x: Samples, width: float, passband: float) -> _Stretch:
+    size = fft_size(len(x) + 4 / passband)
+    count = fft_size(size * passband / _WIDEST_BAND) if passband > _WIDEST_BAND else size
+    spectrum, step = resized(scipy.fft.fft(x, size), count) * (count / size), size / count
+    x, y = scipy.fft.ifft([spectrum, spectrum * low_pass_gain(count, passband * step)])[:, : int(len(x) / step)]
     squares = power(y)
     is_on = moving_mean(squares, 12 / (width * step)) > 0.3 * squares.mean()
-    return _Stretch(x, step, y[1:] * y[:-1].conj() * is_on[1:], is_on, kurtosis(y[is_on]))
+    return _Stretch(x, y, step, y[1:] * y[:-1].conj() * is_on[1:], is_on, kurtosis(y[is_on]))
 
 
-def _best_reading(stretch: _Stretch) -> _Reading | None:
-    readings = []
-    for line, times in _clocks(stretch.turning, stretch.is_on[1:]):
-        times = times[stretch.is_on[times.astype(int)]]
-        if len(times) >= _FEWEST_SYMBOLS:
-            readings.append(_read(stretch.turning, line, times))
-            if readings[-1].has_levels:
-                break
-    return max(readings, key=lambda each: each.merit, default=None)
+def _best_reading(stretch: _Stretch, width: float) -> _Reading | None:
+    readings: list[_Reading] = []
+    for clocks in (_clocks(stretch.turning, stretch.is_on[1:]), _weak_clocks(stretch.filtered, width * stretch.step)):
+        for line, times in clocks:
+            times = times[stretch.is_on[times.astype(int)]]
+            if len(times) >= _FEWEST_SYMBOLS:
+                readings.append(_read(stretch.turning, line, times))
+                if readings[-1].has_levels:
+                    return readings[-1]
+        if any(each.line.prominence > CLEAR_LINE for each in readings):
+            break
+    return max(readings, key=lambda each: (each.line.prominence > CLEAR_LINE, each.merit), default=None)
+
+
+def _weak_clocks(x: Samples, width: float) -> Iterator[tuple[Line, Times]]:
+    """Clocks from products of samples, which show where the signal is too weak for its frequency to be read."""
+    if clock := offset_clock(x, width):
+        rate = clock.line.frequency
+        # The square of MSK has lines. So has that of tones that are lines already, as with a whole index.
+        if strongest_line(x, 0.35 * rate, 0.65 * rate).prominence < CLEAR_LINE:
+            times = (clock.times[:, None] + np.array([0.25, 0.75]) / rate).ravel()
+            yield clock.line._replace(frequency=2 * rate), times[times < len(x) - 1]
+            return
+    lag = min(math.ceil(1 / width), len(x) // 4)
+    product = x[lag:] * x[:-lag].conj()
+    for line in spectral_lines(product - product.mean(), 0.25 * width, min(2 * width, 0.5), 2):
+        halves = np.abs(block_means(product * tone(-line.frequency, len(product)), 2))
+        # A line that does not last is a preamble's, at half of the rate.
+        if line.prominence > CLEAR_LINE and halves.min() > 0.5 * line.amplitude:
+            along = (product * product.mean().conj()).real
+            times = symbol_times(along - along.mean(), line.frequency, len(x)) + 0.5 / line.frequency + lag / 2
+            yield line, times[times < len(x) - 1]
+            return
 
 
 def _clocks(turning: Samples, is_on: np.ndarray) -> Iterator[tuple[Line, Times]]:

@@ -37,6 +37,11 @@ class Tones(NamedTuple):
     spacing: float
     leak: float
 
+    @property
+    def uses_all_tones(self) -> bool:
+        counts = np.bincount(np.rint(self.levels + (self.order - 1) / 2).astype(int))
+        return np.count_nonzero(counts > 0.2 * len(self.levels) / self.order) > 0.8 * self.order
+
 
 def count_tones(means: Row, middles: Row, orders: list[int]) -> list[Tones]:
     """The likeliest first, from each symbol's mean frequency over all of it and over its middle half."""

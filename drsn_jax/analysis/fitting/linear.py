@@ -1,6 +1,5 @@
 """Linear modulations: find the symbol clock, take a sample of each symbol, and see which constellation they follow."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import scipy.fft
 from jaxtyping import Complex, Float
 
 from drsn_jax.analysis.fitting.baseband import Baseband, explained_share
+from drsn_jax.analysis.fitting.clocks import Clock, mean_rate, offset_clock, symbol_times
 from drsn_jax.analysis.fitting.demodulation import Demodulation, demodulate
 from drsn_jax.analysis.fitting.fit import LONG_SHOT, UNDECIDED, Fit, Probabilities, Samples, Verdict, ramp
 from drsn_jax.analysis.fitting.spectra import (
@@ -17,39 +17,28 @@ from drsn_jax.analysis.fitting.spectra import (
     energy,
     fft_size,
     interpolated,
-    mean_rate,
     middle_part,
-    moving_mean,
     phasor,
     power,
     randomness,
     resized,
     spectral_lines,
     strongest_line,
-    symbol_times,
     tone,
-    unwrapped_turns,
 )
 
 FEWEST_SYMBOLS = 24
 
 _CYCLES = (300, 3000)  # Of the band, so about as many symbols: for a first look, and to tell dense constellations.
 _OVERSAMPLING = 8  # Samples for each cycle of the band. Straight lines then join them, and no product aliases.
-_CARRIER_SHARE = 0.3  # Of the power. Unipolar keying has half or more in its carrier.
+_CARRIER_SHARE = 0.22  # Of the power. Unipolar keying has half or more in its carrier, less the noise.
 _EQUALISER_REACH = 5  # Half symbols on each side.
 _PULSE_REACH = 4  # Symbols on each side, in the fitted waveform.
 _MOST_COUNTED = 600  # Symbols' errors are not all independent, so more of them count as so many.
 _CLEAR_STRUCTURE = (12.0, 40.0)  # In nats over any smooth cloud of points: from a doubt to a proof.
+_UNRESOLVED_WEIGHT = 0.3  # Where no points show, likelihoods differ as much by a slip of the carrier as by the order.
 _OPEN_EYE = (0.1, 0.2)
 _GAUSSIAN_KURTOSIS = (1.88, 2.2)
-
-
-class _Clock(NamedTuple):
-    """Symbols' times. Offset QPSK comes with its carrier's turns, since its Q lags I by half a symbol."""
-
-    line: Line
-    times: Float[np.ndarray, " symbol"]
-    offset_carrier: Float[np.ndarray, " time"] | None = None
 
 
 class _Stretch(NamedTuple):
@@ -67,7 +56,7 @@ class _Stretch(NamedTuple):
 
 class _Reading(NamedTuple):
     stretch: _Stretch
-    clock: _Clock
+    clock: Clock
     symbols: Demodulation
 
     @property
@@ -79,8 +68,9 @@ def fit_linear(signal: Baseband, proposed: Probabilities) -> Verdict:
     """Confirmed by a clock, and by symbols that keep to points. `proposed` gives the order in which to try those."""
     x = signal.samples[signal.extent]
     middle, width = signal.band(0.8)
-    carrier = strongest_line(x[:4096])
-    if has_carrier := carrier.amplitude**2 > _CARRIER_SHARE * energy(x[:4096]) / len(x[:4096]):
+    sample = middle_part(signal.in_band[signal.extent], round(_CYCLES[0] / signal.width))
+    carrier = strongest_line(sample)
+    if has_carrier := carrier.amplitude**2 > _CARRIER_SHARE * energy(sample) / len(sample):
         middle, width = carrier.frequency, max(width, signal.band(0.9)[1])
     if len(x) * width < FEWEST_SYMBOLS / 2:
         return UNDECIDED
@@ -98,10 +88,10 @@ def fit_linear(signal: Baseband, proposed: Probabilities) -> Verdict:
     # Filtered FSK has a clock line too, but its envelope is no steadier at the symbols than between them.
     support = max(has_points, 0.95 * has_line * ramp(symbols.eye, *_OPEN_EYE))
     if clock.offset_carrier is not None:  # With a steady envelope, offset QPSK is minimum-shift keying.
-        support *= ramp(signal.kurtosis, 1.06, 1.12)
+        support *= ramp(signal.kurtosis - 2 / (1 + signal.snr), 1.05, 1.1)
     explained = _explained(stretch.filtered(1.0), clock, symbols)
     rate = mean_rate(clock.times) / stretch.step if has_line or symbols.is_settled else None
-    weight = min(_MOST_COUNTED / len(clock.times), 1)
+    weight = min(_MOST_COUNTED / len(clock.times), 1) * max(has_points, _UNRESOLVED_WEIGHT)
     fits = {
         name: Fit(weight * value, explained, rate, symbols=symbols.symbols)
         for name, value in symbols.log_likelihoods.items()
@@ -136,7 +126,7 @@ def _best_reading(
     return max(readings, key=lambda each: each.merit, default=None)
 
 
-def _clocks(stretch: _Stretch) -> Iterator[_Clock]:
+def _clocks(stretch: _Stretch) -> Iterator[Clock]:
     """Possible clocks, the likeliest first.
 
     The envelope's line comes from the band's two edges beating, so the signal is weighted toward them. The slope of
@@ -148,35 +138,15 @@ def _clocks(stretch: _Stretch) -> Iterator[_Clock]:
     slope -= slope.mean()
     lines = spectral_lines(slope, 0.5 * width, 2.2 * width, 3)
 
-    def clock(line: Line) -> _Clock:
+    def clock(line: Line) -> Clock:
         memory = max(count * line.frequency * 400 / line.prominence, 128)
         times = symbol_times(slope, line.frequency, memory) + 0.5 / line.frequency
-        return _Clock(line, times[times < count - 1])
+        return Clock(line, times[times < count - 1])
 
     yield clock(lines[0])
-    if offset := _offset_clock(stretch.filtered(gain), width):
+    if offset := offset_clock(stretch.filtered(gain), width):
         yield offset
     yield from (clock(line) for line in lines[1:] if line.prominence > CLEAR_LINE or count * width < 200)
-
-
-def _offset_clock(x: Samples, width: float) -> _Clock | None:
-    """The square of offset QPSK has two lines, a symbol rate to each side of twice the carrier."""
-    squares = x * x
-    low, high = strongest_line(squares, -1.7 * width, -0.6 * width), strongest_line(squares, 0.6 * width, 1.7 * width)
-    rate = (high.frequency - low.frequency) / 2
-    if min(low.prominence, high.prominence) < CLEAR_LINE or abs(high.frequency + low.frequency) > rate / 2:
-        return None
-    if strongest_line(squares, -rate / 2, rate / 2).amplitude > low.amplitude:  # Real symbols have a third, between.
-        return None
-    length = max(len(x) * 100 / min(low.prominence, high.prominence), 64 / rate)
-    index = np.arange(len(x))
-    below, above = (
-        each.frequency * index + unwrapped_turns(moving_mean(squares * tone(-each.frequency, len(x)), length))
-        for each in (low, high)
-    )
-    clock = (above - below) / 2
-    times = np.interp(np.arange(math.ceil(clock[0]), clock[-1] - 1), clock, index)
-    return _Clock(Line(rate, 0.0, min(low.prominence, high.prominence)), times, (above + below) / 4)
 
 
 def _matched_filter(frequency: Float[np.ndarray, " bin"], width: float) -> Float[np.ndarray, " bin"]:
@@ -185,7 +155,7 @@ def _matched_filter(frequency: Float[np.ndarray, " bin"], width: float) -> Float
     return np.cos(np.float32(np.pi / 2) * np.clip((np.abs(frequency) - 0.5) / roll_off + 0.5, 0, 1))
 
 
-def _around_symbols(x: Samples, clock: _Clock) -> Complex[np.ndarray, "symbol tap"]:
+def _around_symbols(x: Samples, clock: Clock) -> Complex[np.ndarray, "symbol tap"]:
     """For each symbol, the samples around it at half a symbol apart, which an equaliser combines."""
     half = 0.5 / clock.line.frequency
     times = np.stack([clock.times, clock.times + half], axis=1).ravel()
@@ -198,7 +168,7 @@ def _around_symbols(x: Samples, clock: _Clock) -> Complex[np.ndarray, "symbol ta
     return np.lib.stride_tricks.sliding_window_view(padded, 2 * _EQUALISER_REACH + 1)[::2]
 
 
-def _explained(x: Samples, clock: _Clock, best: Demodulation) -> float:
+def _explained(x: Samples, clock: Clock, best: Demodulation) -> float:
     """By the decided symbols under the pulse that fits best, at four samples a symbol."""
     reach = min(_PULSE_REACH, len(clock.times) // 16)
     times = clock.times[:, None] + (np.arange(4) - 1.5) / (4 * clock.line.frequency)

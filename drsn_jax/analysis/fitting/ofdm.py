@@ -41,11 +41,13 @@ def fit_ofdm(signal: Baseband) -> Verdict:
     if cycles < 4 * _FEWEST_CARRIERS or signal.kurtosis > _KURTOSIS[1]:
         return UNDECIDED
     nats, lag, rate = _prefix(_whitened(x), signal.width)
+    is_flat = ramp(signal.band(0.5)[1] / signal.width, 0.3, 0.42)  # Speech repeats too, but its spectrum is peaked.
     if nats > _CLEAR[1]:
-        return Verdict(1.0, {"ofdm": Fit(symbol_rate=rate, tone_spacing=1 / lag)})
+        proof = is_flat * ramp(len(x) * rate, 3, 5)
+        return Verdict(1.0, {"ofdm": Fit(symbol_rate=rate, tone_spacing=1 / lag)}, proof)
     sigmas = _carrier_sigmas(signal)
     if support := max(ramp(nats, *_CLEAR), ramp(sigmas, *_CLEAR_SIGMAS)):
-        return Verdict(support, {"ofdm": Fit()}, proof=max(ramp(nats, *_CLEAR), 0.5))
+        return Verdict(support, {"ofdm": Fit()}, proof=is_flat * max(ramp(nats, *_CLEAR), 0.5))
     return Verdict(-ramp(cycles, 500, 5000) * ramp(sigmas, _CLEAR_SIGMAS[0], 2), {})
 
 

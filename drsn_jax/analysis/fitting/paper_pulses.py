@@ -164,7 +164,8 @@ def _steady(x: Row, family: RadarPulses, name: str) -> _Search:
         waveform, sweep = np.zeros(len(x), np.complex64), 0.0
         for correlation, match, (_, _, tones) in zip(correlations, matches, grids, strict=True):
             row, column = np.unravel_index(match.argmax(), match.shape)
-            waveform += correlation[row, column] * (modulations[row] * tones[:, column]).conj()
+            phase = np.exp(1j * np.angle(correlation[row, column]))  # All tones are sent at one level.
+            waveform += phase * (modulations[row] * tones[:, column]).conj()
             sweep = sweeps[row]
             if 0 < row < len(match) - 1 and sweeps[row - 1] * sweeps[row + 1] > 0:
                 sweep += (sweeps[row + 1] - sweep) * peak_offset(*match[row - 1 : row + 2].max(axis=1))

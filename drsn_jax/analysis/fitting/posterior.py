@@ -96,8 +96,9 @@ def fitted_posterior(signal: Baseband, network: Probabilities) -> tuple[Probabil
             if UNKNOWN in odds:
                 odds[UNKNOWN] *= math.exp((against_names - verdict.support * belief) * _CONFIRMATION)
         else:
-            moved = mass * math.exp(verdict.support * _CONTRADICTION)
-            odds[UNKNOWN] = max(odds.get(UNKNOWN, 0), -verdict.support * _DOUBT * mass)
+            contradiction = -verdict.support * signal.clarity
+            moved = mass * math.exp(-contradiction * _CONTRADICTION)
+            odds[UNKNOWN] = max(odds.get(UNKNOWN, 0), contradiction * _DOUBT * mass)
         odds |= {name: moved * share for name, share in _shares(verdict, proposed, group, belief).items()}
         is_settled = verdict.support * belief > _CONFIRMED or (mass > _SURE and verdict.fits and verdict.support > 0)
         if is_settled and max(odds, key=odds.__getitem__) in group.members:

@@ -74,7 +74,7 @@ def _edge_probabilities(signal: Baseband) -> tuple[Float[np.ndarray, " edge"], F
     """The distribution functions of the pulse's start and of its stop, from the power of each sample."""
     squares, extent = power(signal.in_band), signal.extent
     count, inside = len(squares), extent.stop - extent.start
-    on, band = float(squares[extent].mean()), min(1.3 * max(signal.width, 24 / count), 1)
+    on, band = float(squares[extent].mean()) + 1e-9, min(1.3 * max(signal.width, 24 / count), 1)
     off = (squares.sum() - on * inside) / (count - inside) if inside < 0.9 * count else signal.floor * band
     # With the level outside at a twelfth of that inside, the odds turn at half of the amplitude.
     off = min(max(off, on / 12), on / 1.25)

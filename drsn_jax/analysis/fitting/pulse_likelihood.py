@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 
 from drsn_jax.analysis.fitting.fit import Samples
-from drsn_jax.analysis.fitting.spectra import TINY, block_means, energy, fft_size, power, zero_padded
+from drsn_jax.analysis.fitting.spectra import TINY, block_means, energy, fft_size, power, rolled, zero_padded
 
 _IMPERFECTION = 0.2  # The usual size of an echo, a filter's slope or a drift, against the pulse itself.
 
@@ -18,7 +18,7 @@ def matched_energy(x: Samples, waveform: Samples) -> float:
 def weighed(x: Samples, waveforms: dict[str, Samples], width: float) -> dict[str, tuple[Samples, float]]:
     """Each waveform through the channel that suits it best, and its log-likelihood against noise alone."""
     leader = max(waveforms.values(), key=lambda each: matched_energy(x, each))
-    noise, _ = _noise_under(x - leader * (np.vdot(leader, x) / energy(leader)), leader)
+    noise = max(energy(x) - matched_energy(x, leader), 0) / len(x) + 1e-6
     fitted = {name: _through_channel(x, each, noise, width) for name, each in waveforms.items()}
     leader, most = max(fitted.values(), key=lambda each: each[1])
     noise, values = _noise_under(x - leader, leader)
@@ -34,10 +34,8 @@ def _noise_under(residual: Samples, waveform: Samples) -> tuple[float, float]:
     size = fft_size(max(len(residual), 2))
     cells = max(min(size // 64, 32), 1)
     # Half a cell's turn puts a tone at zero frequency in the middle of one.
-    noise, weights = (
-        block_means(np.roll(power(scipy.fft.fft(each, size)), size // cells // 2), cells) + TINY
-        for each in (residual, waveform)
-    )
+    spectra = power(scipy.fft.fft([residual, waveform], size))
+    noise, weights = (block_means(rolled(each, size // cells // 2), cells).astype(float) + TINY for each in spectra)
     weights /= weights.sum()
     return float(noise @ weights) / len(residual) + 1e-6, len(residual) / cells / float(weights @ weights)
 

@@ -137,7 +137,7 @@ def _smooth(x: Samples, start: int, stop: int) -> tuple[str, _Found]:
     start, stop = (start, stop) if stop - start >= 24 else (0, len(x))
     degree = int(np.clip(math.sqrt(stop - start) / 3, 5, 14))
     turns = smooth_phase(x[start:stop], degree)
-    name, rate = described_sweep(turns)
+    name, rate = described_sweep(x[start:stop], turns)
     waveform = zero_padded(phasor(turns), start, len(x) - stop)
     return name, _Found(waveform, SHAPES[name].cost + degree, Fit(chirp_rate=rate if name == "lfm" else None))
 

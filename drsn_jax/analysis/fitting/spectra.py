@@ -1,5 +1,6 @@
 """Small estimators that the fits share: oscillators, smoothing, resampling and spectral lines."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -38,6 +39,7 @@ def unit_power(x: Samples) -> Samples:
     return x * math.sqrt(len(x) / energy(x))
 
 
+@functools.lru_cache(maxsize=4096)
 def fft_size(least: float) -> int:
     """A size with small factors."""
     return scipy.fft.next_fast_len(max(math.ceil(least), 1), real=True)
@@ -48,18 +50,25 @@ def moving_sum(x: Inexact[np.ndarray, " time"], length: float) -> Inexact[np.nda
     half = min(int(length / 2), len(x))
     total = np.zeros(len(x) + 2 * half + 1, np.result_type(x, np.float64))
     total[half + 1 : half + 1 + len(x)] = x
-    np.cumsum(total, out=total)
-    return (total[2 * half + 1 :] - total[: len(x)]).astype(x.dtype)
+    total.cumsum(out=total)
+    return (total[2 * half + 1 :] - total[: len(x)]).astype(x.dtype, copy=False)
 
 
 def moving_mean(x: Inexact[np.ndarray, " time"], length: float) -> Inexact[np.ndarray, " time"]:
-    return moving_sum(x, length) / moving_sum(np.ones(len(x), np.float32), length)
+    index, half = np.arange(len(x), dtype=np.float32), np.float32(int(length / 2))
+    return moving_sum(x, length) / (np.minimum(index, half) + np.minimum(index[::-1], half) + 1)
 
 
 def block_means(x: Inexact[np.ndarray, " time"], blocks: int) -> Inexact[np.ndarray, " block"]:
     """Over `blocks` stretches, whose lengths differ by one sample at most."""
-    edges = np.arange(blocks + 1) * len(x) // blocks
-    return np.add.reduceat(x, edges[:-1]) / (edges[1:] - edges[:-1])
+    edges = np.arange(0, len(x) * blocks + 1, len(x)) // blocks
+    return np.add.reduceat(x, edges[:-1]) / (edges[1:] - edges[:-1]).astype(np.float32)
+
+
+def rolled(x: Inexact[np.ndarray, " bin"], shift: int) -> Inexact[np.ndarray, " bin"]:
+    """As `np.roll`, at a quarter of its overhead."""
+    cut = -shift % len(x)
+    return np.concatenate([x[cut:], x[:cut]])
 
 
 def zero_padded(x: Samples, before: int, after: int) -> Samples:
@@ -76,16 +85,20 @@ def resized(spectrum: Complex[np.ndarray, "*batch bin"], size: int) -> Complex[n
     return result
 
 
-def low_passed(x: Samples, width: float) -> Samples:
+def low_pass_gain(size: int, width: float) -> Float[np.ndarray, " size"]:
     """Flat over `width` around zero frequency, and falling to nothing at one and a half times that."""
+    bins = np.arange(size, dtype=np.float32)
+    return np.minimum(np.maximum(3 - np.minimum(bins, size - bins) * (4 / (width * size)), 0), 1)
+
+
+def low_passed(x: Samples, width: float) -> Samples:
     size = fft_size(len(x) + min(4 / width, len(x)))
-    gain = np.clip(3 - np.abs(scipy.fft.fftfreq(size)) * (4 / width), 0, 1).astype(np.float32)
-    return scipy.fft.ifft(scipy.fft.fft(x, size) * gain)[: len(x)]
+    return scipy.fft.ifft(scipy.fft.fft(x, size) * low_pass_gain(size, width))[: len(x)]
 
 
 def peak_offset(before: np.ndarray, peak: np.ndarray, after: np.ndarray) -> np.ndarray:
     """How far the top of a parabola through three values lies from the middle one."""
-    return np.clip((after - before) / np.maximum(2 * (2 * peak - before - after), TINY), -0.5, 0.5)
+    return (after - before) / np.maximum(2 * (2 * peak - before - after), 2 * np.abs(after - before) + TINY)
 
 
 def vertex(values: Float[np.ndarray, " value"]) -> tuple[float, float]:
@@ -122,7 +135,7 @@ def spectral_lines(x: Inexact[np.ndarray, " time"], low: float, high: float, cou
         best = int(searched.argmax())
         near = spectrum.take(np.arange(first + best - reach, first + best + reach + 1), mode="wrap")
         peak, level = float(near[reach]), float(np.partition(near, reach)[reach])
-        frequency = (first + best + float(peak_offset(*near[reach - 1 : reach + 2]))) / size
+        frequency = (first + best - 1 + vertex(near[reach - 1 : reach + 2])[0]) / size
         # The median of an exponential distribution is its mean times ln 2.
         lines.append(Line(frequency, peak / len(x), (peak**2 + TINY) * math.log(2) / (level**2 + TINY)))
         searched[max(best - 3, 0) : best + 4] = 0
@@ -148,19 +161,6 @@ def interpolated(x: Samples, times: Float[np.ndarray, "*shape"]) -> Complex[np.n
     whole = times.astype(int)
     before = x[whole]
     return before + (x[whole + 1] - before) * (times - whole).astype(np.float32)
-
-
-def symbol_times(feature: Float[np.ndarray, " time"], rate: float, memory: float) -> Float[np.ndarray, " symbol"]:
-    """The times at which a feature with a line at `rate` peaks. They follow the clock over `memory` symbols."""
-    blocks = max(min(round(4 * len(feature) * rate / memory), len(feature)), 1)
-    line = moving_sum(block_means(feature * tone(-rate, len(feature)), blocks), 7 if blocks > 4 else 2 * blocks)
-    places = np.concatenate([[0], (np.arange(blocks) + 0.5) * len(feature) / blocks, [len(feature) - 1]])
-    clock = rate * places + np.pad(unwrapped_turns(line), 1, mode="edge")
-    return np.interp(np.arange(math.ceil(clock[0]), clock[-1]), clock, places)
-
-
-def mean_rate(times: Float[np.ndarray, " symbol"]) -> float:
-    return (len(times) - 1) / float(times[-1] - times[0])
 
 
 def middle_part(x: Samples, length: int) -> Samples:
