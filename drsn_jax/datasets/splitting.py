@@ -79,9 +79,8 @@ def _as_fixed(rng: np.random.Generator, data: LabelledSignals, settings: FileSet
         raise InputError(f"The class {data.classes[min(untrained)]!r} has no training rows; add some, or remove it.")
     if len(split.validation):
         return split
-    halves = dataclasses.replace(
-        settings, **dict.fromkeys(("validation_share", "test_share"), settings.validation_share / 2)
-    )
+    half = settings.validation_share / 2
+    halves = dataclasses.replace(settings, validation_share=half, test_share=half)
     kept, *held_out = split_rows(rng, data.take(split.train), halves)
     return Split(split.train[kept], split.train[np.sort(np.concatenate(held_out))], split.test)
 

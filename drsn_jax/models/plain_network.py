@@ -23,7 +23,8 @@ class PlainNetwork(Network):
 
     @nn.compact
     def inspect(self, x: Inputs, train: bool = False) -> Inspection:
-        mode = {"train": train} if "train" in inspect.signature(type(self.body).__call__).parameters else {}
+        takes_train = "train" in inspect.signature(type(self.body).__call__).parameters
+        mode: dict[str, Any] = {"train": train} if takes_train else {}
         if jax.export.is_symbolic_dim(x.shape[0]):  # An export leaves the batch size open, where `len(x)` would fail.
             body, variables = self.body.unbind()
             logits: Any = jax.vmap(lambda row: body.apply(variables, row[None], **mode)[0])(x)

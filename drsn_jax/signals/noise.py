@@ -121,7 +121,7 @@ def _sampled(sampler: Sampler, key: PRNGKeyArray, intensity: Float[Array, "*shap
 
 def noise_shares(kind: NoiseKind) -> dict[Any, float]:
     """Each noise's share of the power in `kind`: a noise, names joined by `+`, or a mapping of noises to weights."""
-    parts = kind.split("+") if isinstance(kind, str) else [kind]
+    parts: list[Any] = kind.split("+") if isinstance(kind, str) else [kind]
     weights = dict(kind) if isinstance(kind, Mapping) else dict.fromkeys(parts, 1.0)
     for name in weights:
         find_noise(name)
