@@ -4,7 +4,7 @@ import concurrent.futures
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -39,3 +39,14 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
         yield from pool.map(function, items)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def start_compiling(jitted: Any, *arguments: Any) -> Callable[[], object]:
+    """Compile on another core, and return the function that waits for it. An error is left for the call to raise.
+
+    Beside the drawing of data, the train step's compilation hides a third of the work before the first epoch.
+    """
+    pool = concurrent.futures.ThreadPoolExecutor(1)
+    compiled = pool.submit(with_jax_settings(lambda given: jitted.lower(*given).compile()), arguments)
+    pool.shutdown(wait=False)
+    return compiled.exception

@@ -56,6 +56,11 @@ class CompiledTrainer:
     def place_batches(self, batches: Sequence[Batches]) -> Batches:
         return self._put(_stack(batches), _BY_BATCH)
 
+    def like_batches(self, shape: tuple[int, ...]) -> Any:
+        """What `place_batches` gives for inputs of this shape, without the data."""
+        placed = functools.partial(jax.ShapeDtypeStruct, sharding=NamedSharding(self._mesh, _BY_BATCH))
+        return Batches(placed(shape, jnp.float32), placed(shape[:3], jnp.int32))  # type: ignore[arg-type]
+
     def fetch(self, tree: Tree) -> Callable[[], list[Tree]]:
         """Start to undo `place`, in one transfer. The function waits for it, and `tree` may be donated meanwhile."""
         packed = self._packed(tree)

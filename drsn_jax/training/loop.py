@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from drsn_jax._runtime.threads import start_compiling
 from drsn_jax.errors import InputError
 from drsn_jax.training.batching import Feed
 from drsn_jax.training.devices import CompiledTrainer
@@ -61,10 +62,14 @@ def train_epochs(recipe: Recipe, runs: Sequence[Run], devices: Sequence[Any] = (
 
     The next epoch has begun by then, so the devices work while the caller logs and saves.
     """
+    if runs[0].progress.epochs_done >= recipe.epochs:
+        return
     trainer = _compiled(recipe, len(runs), tuple(devices or jax.devices()))
     progress = [run.progress for run in runs]
     state = trainer.place([each.state for each in progress])
+    wait_for_step = start_compiling(trainer.train_steps, state, trainer.like_batches(_chunk_shape(recipe, runs)))
     validation = _validation_batches(trainer, runs)
+    trainer.validate.lower(state.variables, next(validation())).compile()
     ended, last_end = None, time.perf_counter()
 
     def recorded(epoch: _Epoch) -> list[Progress]:
@@ -82,6 +87,7 @@ def train_epochs(recipe: Recipe, runs: Sequence[Run], devices: Sequence[Any] = (
         trained: list[_Fetch] = []
         for chunks in zip(*(run.feed.train(jax.random.fold_in(run.key, epoch)) for run in runs), strict=True):
             _wait_for_last(trained)
+            wait_for_step()
             state, totals = trainer.train_steps(state, trainer.place_batches(chunks))
             trained.append(trainer.fetch(totals))
             if ended:
@@ -93,6 +99,13 @@ def train_epochs(recipe: Recipe, runs: Sequence[Run], devices: Sequence[Any] = (
             ended.validated.append(trainer.fetch(trainer.validate(state.variables, batches)))
     if ended:
         yield recorded(ended)
+
+
+def _chunk_shape(recipe: Recipe, runs: Sequence[Run]) -> tuple[int, ...]:
+    """Of the inputs of one call: runs, steps, batch, time and channels."""
+    feed = runs[0].feed
+    steps, (_, length, channels) = feed.steps_per_epoch // feed.dataset.chunks_per_epoch, feed.input_shape.shape
+    return len(runs), steps, recipe.batch_size, length // feed.pieces, channels
 
 
 def _wait_for_last(fetches: Sequence[_Fetch]) -> None:

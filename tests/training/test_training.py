@@ -1,15 +1,20 @@
 import dataclasses
 import re
+import threading
 
 import jax
 import numpy as np
 import optax
 import pytest
+from conftest import TINY
 from linen_twin import Twin
 from test_models import assert_close, noise, random_variables
 
 import drsn_jax as drsn
+from drsn_jax.config import load_config
+from drsn_jax.experiment.plan import make_plan
 from drsn_jax.training.devices import CompiledTrainer
+from drsn_jax.training.loop import Run, train_epochs
 from drsn_jax.training.optimizer import OptimizerSettings, make_optimizer, make_schedule
 from drsn_jax.training.step import PADDING_LABEL, Batches, Recipe, TrainState
 
@@ -107,3 +112,19 @@ def test_l2_is_a_penalty_on_kernels_alone():
     penalised = gradients + 2e-4 * flat * (np.arange(8) >= 2)
     ours, adam = make_optimizer(OptimizerSettings(), 100, params), optax.adam(0.1)
     assert_close(ours.update(gradients, ours.init(flat), flat)[0], adam.update(penalised, adam.init(flat))[0])
+
+
+def test_the_step_is_compiled_once_while_the_data_is_drawn():
+    plan, compiled = make_plan(load_config("laplacian", TINY | {"optimizer.l2": 1.25e-4})), []
+    caller = threading.get_ident()
+
+    def count(event, duration_secs, fun_name="", **_):
+        if event.endswith("backend_compile_duration") and "mapped" in fun_name:
+            compiled.append(threading.get_ident() == caller)
+
+    jax.monitoring.register_event_duration_secs_listener(count)
+    try:
+        next(train_epochs(plan.recipe, [Run(plan.train_key, plan.feed, plan.start())]))
+    finally:
+        jax.monitoring.unregister_event_duration_listener(count)
+    assert sorted(compiled) == [False, True]  # The step in its own thread, and validation in this one.
