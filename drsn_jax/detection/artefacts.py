@@ -5,15 +5,17 @@ import math
 import sys
 from collections.abc import Sequence
 
+import numpy as np
+
 from drsn_jax.detection.box import Box
 from drsn_jax.detection.conditioning import Samples, block_means, power, quantile
 from drsn_jax.detection.noise_floor import MOST_GAIN_STEP, NoiseFloor, is_noise_like
 from drsn_jax.detection.settings import DetectorSettings
-from drsn_jax.detection.spectrogram import FRAME_SIZES, Spectrogram, resolving_band
+from drsn_jax.detection.spectrogram import FRAME_SIZES, LINE_WIDTH, Spectrogram, resolving_band, stft_power
 
 LONG_SWELL = 2**13  # Samples. Noise over the whole band that lasts longer is a change of gain.
 
-_TONE_WIDTH, _DRIFTING_TONE_WIDTH = 5 / FRAME_SIZES[-1], 24 / FRAME_SIZES[-1]
+_DRIFTING_TONE_WIDTH = 5 * LINE_WIDTH
 _FADING_TONE = 8.0
 _FAINT_SNR = 2.0  # Against the whole band's noise. What is fainter does not show in the envelope.
 _STEADY_PARTS, _STEADY_SHARE = 64, 0.2
@@ -21,21 +23,21 @@ _BIRDIE_WIDTH = 0.008  # Cycles per sample.
 _BLIP_ENERGY = 150.0  # Over the noise's power. A tone that shows only for a moment seems wider.
 _STEADY_RANGE, _TONE_RANGE = 1e3, 3e4  # How many times stronger the strongest signal is, at least.
 _LONG_TONE = 2**14  # Samples.
-_LONGEST_SPIKE, _STRONGEST_SPIKE = 100, 30.0  # Samples, and power over the noise.
-_LEAST_WIDE_SNR = 0.3  # Interference and a wandering gain lift the whole band this far.
+_LONGEST_SPIKE = 100  # Samples.
+_SPIKE_SHARE, _SWELL_SHARE = 0.38, 0.8  # Of the band.
+_STRONGEST_INTERFERENCE = 6.0  # In power, over the noise.
 _LEAST_DC_PULSE_SNR = 4.0
 
 
-def is_artefact(box: Box, floor: NoiseFloor, length: int, settings: DetectorSettings) -> bool:
-    """True for a weak tone that goes on and on, and for a short burst of interference over most of the band."""
+def is_own_tone(box: Box, floor: NoiseFloor, length: int, settings: DetectorSettings) -> bool:
+    """True for a weak tone that goes on and on."""
     snr = box.power / floor.power
-    is_tone = box.width < _TONE_WIDTH or (box.width < _DRIFTING_TONE_WIDTH and snr < 4 * box.width)
+    is_tone = box.width < LINE_WIDTH or (box.width < _DRIFTING_TONE_WIDTH and snr < 4 * box.width)
     # One that fades in and out of sight is weaker still.
     open_ends = (box.start < FRAME_SIZES[-1]) + (box.stop > length - FRAME_SIZES[-1])
     weakest = 10 ** (settings.weakest_steady_db / 10) / (1 if open_ends == 2 else _FADING_TONE)
     is_long = open_ends == 2 or box.duration > _LONG_TONE
-    is_spike = box.duration < _LONGEST_SPIKE and snr < _STRONGEST_SPIKE and share_of_band(box, floor.is_complex) > 0.5
-    return is_spike or (is_tone and is_long and snr < weakest)
+    return is_tone and is_long and snr < weakest
 
 
 def with_steadiness(box: Box, spectrograms: list[Spectrogram], floor: NoiseFloor) -> Box:
@@ -57,7 +59,7 @@ def is_birdie(box: Box, strongest: float, noise_power: float) -> bool:
 
 def clipping_distortion_db(clipped_share: float) -> float:
     """How far below a carrier its strongest clipping product lies, at least: 9.5 dB for a square wave."""
-    return 5 - 25 * math.log10(clipped_share + 1e-9)
+    return 3 - 25 * math.log10(clipped_share + 1e-9)
 
 
 def is_offset_change(pulse: Box, x: Samples, floor: NoiseFloor, boxes: Sequence[Box]) -> bool:
@@ -69,17 +71,21 @@ def is_offset_change(pulse: Box, x: Samples, floor: NoiseFloor, boxes: Sequence[
     reach = max(pulse.duration, _LONG_TONE)
     is_outshone = any(other.power > 30 * pulse.power and pulse.shared_time(other) > -reach for other in boxes)
     is_open = pulse.start == 0 or pulse.stop == len(x)
-    if pulse.power < _LEAST_DC_PULSE_SNR * floor.power and pulse.width < max(2 * _TONE_WIDTH, 12 / pulse.duration):
-        return level > 0.2 * pulse.power or pulse.width < 3 * _TONE_WIDTH
+    if pulse.power < _LEAST_DC_PULSE_SNR * floor.power and pulse.width < max(2 * LINE_WIDTH, 12 / pulse.duration):
+        return level > 0.2 * pulse.power or pulse.width < 3 * LINE_WIDTH
     return level > 0.5 * pulse.power and (is_outshone or is_open)
 
 
-def is_gain_change(pulse: Box, x: Samples, floor: NoiseFloor) -> bool:
-    """True for a swell of noise over the whole band that is slight, or that is long and no larger than a gain step."""
-    snr = pulse.power / (floor.power * float(floor.gain_at(pulse.start)))
-    if share_of_band(pulse, floor.is_complex) < 0.75 or snr > MOST_GAIN_STEP:
+def is_noise_burst(pulse: Box, x: Samples, floor: NoiseFloor) -> bool:
+    """True for a swell of noise over most of the band: interference if it is slight, and a change of gain if long."""
+    snr, share = pulse.power / (floor.power * float(floor.gain_at(pulse.start))), share_of_band(pulse, floor.is_complex)
+    is_spike, samples = pulse.duration < _LONGEST_SPIKE, x[pulse.start : pulse.stop]
+    strongest = MOST_GAIN_STEP if pulse.duration > LONG_SWELL else _STRONGEST_INTERFERENCE
+    if share < (_SPIKE_SHARE if is_spike else _SWELL_SHARE) or snr > strongest or not is_noise_like(samples):
         return False
-    return snr < _LEAST_WIDE_SNR or (pulse.duration > LONG_SWELL and is_noise_like(x[pulse.start : pulse.stop]))
+    # A sweep is as wide, but fills few bins of each frame. The median of noise is 0.69 of its mean.
+    cells = stft_power(samples[:LONG_SWELL], FRAME_SIZES[1])
+    return is_spike or np.median(cells, axis=1).mean() > 0.55 * cells.mean()
 
 
 def share_of_band(box: Box, is_complex: bool) -> float:

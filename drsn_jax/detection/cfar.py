@@ -2,10 +2,11 @@
 
 import functools
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 import scipy.special
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from drsn_jax.detection.box import Box
 from drsn_jax.detection.spectrogram import Spectrogram
@@ -60,29 +61,37 @@ class Hits:
 def _hit_tiles(spectrogram: Spectrogram, false_alarm_rate: float, floor_samples: int) -> Iterator[Tiles]:
     """From small tiles to large. A tile that passes counts as noise in larger ones, so a strong signal hits once."""
     size = spectrogram.size
-    halves, half = spectrogram.cells.T, 1  # With time last, every sum runs along whole rows.
+    halves, half = spectrogram.cells, 1
     for frames in _TILE_FRAMES[size]:
         merged, count = frames // 2 // half, len(spectrogram.cells) // (frames // 2)
         if count < 2:
             return
-        parts = [halves[:, k : count * merged : merged] for k in range(merged)]
-        halves = np.array(functools.reduce(np.add, parts), order="C", copy=None if merged > 1 else True)
+        parts = [halves[k : count * merged : merged] for k in range(merged)]
+        halves = functools.reduce(np.add, parts) if merged > 1 else parts[0].copy()
+        if halves.shape[1] < len(halves):  # Sums are quick along long rows.
+            halves = np.asfortranarray(halves)
         half, bins = frames // 2, _LEAST_BINS
-        sums = halves[:, :-1] + halves[:, 1:]
+        sums = (halves[:-1] + halves[1:]).T
         while len(sums) > 1 and frames * bins <= _MOST_CELLS:
             tiles = sums[:-1] + sums[1:]
             threshold = _threshold(size, frames, bins, false_alarm_rate, max(floor_samples.bit_length() - 1, 0))
             if tiles.max() > threshold:
-                rows, columns = np.divmod(np.flatnonzero(tiles > threshold), tiles.shape[1])
+                rows, columns = _places(tiles > threshold)
                 row, column = _local_peaks(tiles, rows, columns)
                 fields = size, column * half, frames, row * bins // 2, bins, tiles[row, column], threshold
                 yield np.array(np.broadcast_arrays(*fields), float) / np.array([1] * 5 + [frames * bins] * 2)[:, None]
                 for shift in (0, 1):
                     sums[rows + shift, columns] = frames * bins / 2
                 for shift, later in np.ndindex(bins, 2) if bins == _LEAST_BINS else ():
-                    halves[rows + shift, columns + later] = half
+                    halves[columns + later, rows + shift] = half
                 tiles = sums[:-1] + sums[1:]
             sums, bins = tiles[::2], 2 * bins
+
+
+def _places(mask: Bool[np.ndarray, "row column"]) -> tuple[Int[np.ndarray, " hit"], ...]:
+    """As `np.nonzero`, but ten times as fast, since it reads memory in order."""
+    order: Literal["C", "F"] = "F" if np.isfortran(mask) else "C"
+    return np.unravel_index(np.flatnonzero(mask.ravel(order)), mask.shape, order)
 
 
 def _local_peaks(

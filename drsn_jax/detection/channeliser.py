@@ -46,7 +46,7 @@ def clear_channel(box: Box, width: float, neighbours: Iterable[Box], is_complex:
             continue
         if abs(offset) > box.width / 2:
             # The stronger of the two has the wider skirts, so it gets more of the gap.
-            wall = box.width / 2 + max(gap, 0) * (0.6 if other.power < box.power else 0.4)
+            wall = box.width / 2 + max(gap, 0) * (0.55 if other.power < box.power else 0.4)
             below, above = (below, min(above, wall)) if offset > 0 else (min(below, wall), above)
         elif other.width < _NOTCH_SHARE * box.width and other.duration > box.duration and other.power > box.power / 30:
             notches.append((box.centre + offset - other.width, box.centre + offset + other.width))

@@ -13,7 +13,8 @@ _GENTLE_LIMITS, _FIRM_LIMITS = (80.0, 24.0), (9.0, 4.0)
 _IMPULSIVE_SHARE = 0.002
 _SHORT_BLOCK, _BLOCK, _LONG_BLOCK = 8, 64, 2048  # Samples. A pulse of 16 fills at least one short block.
 _CLEAR_RISE_SIGMAS = 4.5
-_SHORT_RISE = 3.7  # In nats, or 16 dB. Bursts of interference a few samples long are mostly weaker.
+_RISE = 2.0  # In nats. A weaker pulse stays under the limit anyway, and its spikes must be limited as the noise's are.
+_SHORT_RISE = 3.7  # Or 16 dB. Bursts of interference a few samples long are mostly weaker.
 _OFFSET_BLOCK, _OFFSET_BLOCKS = 256, 200
 _COARSEST_STEPS = 256  # A converter whose peak is more steps than this leaves no rounding that matters.
 
@@ -34,8 +35,9 @@ class Conditioned(NamedTuple):
     is_impulsive: bool
 
 
-def power(x: Inexact[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
-    magnitude = np.abs(x)
+def power(x: Inexact[np.ndarray, "*shape"], out: np.ndarray | None = None) -> Float[np.ndarray, "*shape"]:
+    """Each value's squared magnitude."""
+    magnitude = np.abs(x, out=out)
     return np.square(magnitude, out=magnitude)
 
 
@@ -90,7 +92,7 @@ def _rounding_power(x: Samples) -> float:
     steps = np.diff(levels)
     step = float(steps.min())
     is_lattice = step * _COARSEST_STEPS > 1 and np.abs(steps / step - np.round(steps / step)).max() < 0.05
-    return step**2 / 8 * (1 + np.iscomplexobj(x)) if is_lattice else 0.0
+    return step**2 / 5 * (1 + np.iscomplexobj(x)) if is_lattice else 0.0
 
 
 def _limit_spikes(x: Samples, rounding_power: float) -> bool:
@@ -98,8 +100,9 @@ def _limit_spikes(x: Samples, rounding_power: float) -> bool:
     squares = power(x)
     squares = np.pad(squares, (0, -len(x) % _BLOCK), mode="symmetric") if len(x) % _BLOCK else squares
     least = 0.02 * quantile(squares[:: len(x) // 1024 | 1], 0.5) + rounding_power + 1e-30  # Zeros have no logarithm.
-    level = np.exp(_local_log_power(np.log(squares + np.float32(least))))[:, None]
-    ratio = (squares.reshape(-1, _SHORT_BLOCK) / level).ravel()[: len(x)]
+    logs = squares + np.float32(least)
+    squares /= np.repeat(np.exp(_local_log_power(np.log(logs, out=logs))), _SHORT_BLOCK)
+    ratio = squares[: len(x)]
     limit = _GENTLE_LIMITS[np.iscomplexobj(x)]
     spikes = np.flatnonzero(ratio > limit)
     if is_impulsive := len(spikes) > max(_IMPULSIVE_SHARE * len(x), 2):
@@ -118,7 +121,7 @@ def _local_log_power(logs: Float[np.ndarray, " time"]) -> Float[np.ndarray, " sh
     level = np.repeat(groups[:, group // 3], group)[: len(blocks)]
     # From differences of neighbours, which pulses hardly touch. Their median size is 0.95 standard deviations.
     sigma = quantile(np.abs(np.diff(short[: 2**12])), 0.5) / 0.95
-    level = _raised_to_pulses(level, blocks, _CLEAR_RISE_SIGMAS * sigma * (_SHORT_BLOCK / _BLOCK) ** 0.5)
+    level = _raised_to_pulses(level, blocks, _RISE)
     return _raised_to_pulses(
         np.repeat(level, _BLOCK // _SHORT_BLOCK), short, max(_CLEAR_RISE_SIGMAS * sigma, _SHORT_RISE)
     )

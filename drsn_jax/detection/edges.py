@@ -10,6 +10,7 @@ from drsn_jax.detection.box import Box
 from drsn_jax.detection.channeliser import channelise, clear_channel, decimation_for, faded
 from drsn_jax.detection.conditioning import Samples, power, quantile
 from drsn_jax.detection.growth import decision_level
+from drsn_jax.detection.settings import DetectorSettings
 
 _WIDEST_CHANNEL = 8  # In widths of the box. A wider channel has sharper edges, and more noise.
 _CHANNEL_SNR = 25.0  # A channel is widened only while it keeps this ratio.
@@ -25,7 +26,9 @@ _STRONG_SNR = 8.0  # From here on, an edge is put where the amplitude passes hal
 Spans = Int[np.ndarray, "pulse 2"]
 
 
-def find_pulses(x: Samples, box: Box, neighbours: Sequence[Box], noise_density: float, shortest: int) -> list[Box]:
+def find_pulses(
+    x: Samples, box: Box, neighbours: Sequence[Box], noise_density: float, settings: DetectorSettings
+) -> list[Box]:
     """The stretches of `box` in which its signal is on, each with its own power."""
     wanted = min(
         box.power / (noise_density * _CHANNEL_SNR), max(_WIDEST_CHANNEL * box.width, box.width + 2 * box.skirt)
@@ -61,7 +64,8 @@ def find_pulses(x: Samples, box: Box, neighbours: Sequence[Box], noise_density: 
 
     total = np.concatenate([[0], np.cumsum(squares, dtype=float)])
     excess = np.maximum((total[spans[:, 1]] - total[spans[:, 0]]) / (spans[:, 1] - spans[:, 0]) - 1, 1e-9)
-    is_clear = (excess - np.log1p(excess)) * (spans[:, 1] - spans[:, 0]) * channel.width * step > _PULSE_NATS
+    pulse_nats = (excess - np.log1p(excess)) * (spans[:, 1] - spans[:, 0]) * channel.width * step
+    is_clear = (pulse_nats > _PULSE_NATS) & (pulse_nats[pulse_nats > _PULSE_NATS].sum() > settings.least_nats)
     # A neighbour's click or skirt may pass for a scrap of a pulse, at a level of its own.
     energies = excess * (spans[:, 1] - spans[:, 0])
     is_clear &= (excess > _SCRAP_POWER * excess[energies.argmax()]) | (energies > _SCRAP_ENERGY * energies.max())
@@ -85,7 +89,7 @@ def find_pulses(x: Samples, box: Box, neighbours: Sequence[Box], noise_density: 
             box.is_steady,
         )
         for span, (start, stop), each, clear in zip(spans, edges.tolist(), excess.tolist(), is_clear, strict=True)
-        if clear and stop - start >= shortest and start < box.stop and stop > box.start
+        if clear and stop - start >= settings.shortest_samples and start < box.stop and stop > box.start
     ]
 
 

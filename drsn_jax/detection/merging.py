@@ -1,12 +1,14 @@
 """One signal, one box: joining the parts that were grown apart, such as those of a sweep or the hops of a code."""
 
+import functools
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from drsn_jax.detection.box import Box, BoxIndex
 from drsn_jax.detection.cfar import FAINT_ENERGY
 from drsn_jax.detection.growth import NULL_SHARE
 from drsn_jax.detection.noise_floor import NoiseFloor
-from drsn_jax.detection.spectrogram import FRAME_SIZES, edge_blur
+from drsn_jax.detection.spectrogram import FRAME_SIZES, LINE_WIDTH, edge_blur
 
 Link = tuple[Box, Box]
 
@@ -19,24 +21,29 @@ _TRIED_PULSES = 8
 _EDGE_NATS = 12.0  # An edge is good to the time in which the signal gathers this much energy, over the noise's density.
 
 
-def groups(index: BoxIndex, links: Iterable[Link]) -> list[list[Box]]:
-    """Connected components. A link is chance, and is left out, if either pulse mostly comes with no link at all."""
-    links = _without_bridges(links)
-    linked = {box for link in links for box in link}
+def groups(index: BoxIndex, links: Iterable[Link], sure: Iterable[Link]) -> list[list[Box]]:
+    """Connected components. One of the `links` is put down to chance if both pulses mostly come with no link."""
+    links, sure = _without_bridges(links), set(sure)
+    linked = {box for link in (*links, *sure) for box in link}
 
-    def stands_alone(box: Box) -> bool:
+    @functools.cache
+    def lone_twins(box: Box) -> int:
         twins = index.twins_of(box)
-        return sum(twin not in linked for twin in twins) >= max(len(twins) / 2, 2)
+        count = sum(twin not in linked for twin in twins)
+        return count if 2 * count >= len(twins) else 0
 
-    alone = set(filter(stands_alone, linked))
     group_of = {box: [box] for box in index.boxes}
-    for one, other in links:
-        is_chance = (one in alone or other in alone) and one.shared_band(other) < min(one.width, other.width) / 2
-        if group_of[one] is not group_of[other] and not is_chance:
+    links = [link for link in links if _are_in_one_band(*link) or math.prod(map(lone_twins, link)) < 2]
+    for one, other in (*links, *sure):
+        if group_of[one] is not group_of[other]:
             kept, joining = sorted((group_of[one], group_of[other]), key=len, reverse=True)
             kept += joining
             group_of.update(dict.fromkeys(joining, kept))
     return list({id(group): group for group in group_of.values()}.values())
+
+
+def _are_in_one_band(one: Box, other: Box) -> bool:
+    return one.shared_band(other) > min(one.width, other.width) / 2
 
 
 def _without_bridges(links: Iterable[Link]) -> list[Link]:
@@ -62,16 +69,18 @@ def fragment_links(index: BoxIndex, floor: NoiseFloor) -> list[Link]:
     )
 
 
-def hop_links(index: BoxIndex, pulses: Mapping[Box, Sequence[Box]], floor: NoiseFloor) -> list[Link]:
-    """Boxes on different frequencies whose exact edges meet: hops of a code, or the tones of a chord."""
-    return links_between(
-        index,
-        lambda box: index.on_with(box, min(box.duration, FRAME_SIZES[-1])),
-        lambda one, other: _coincide(*sorted((pulses[one], pulses[other]), key=len), floor),
-    )
+def hop_links(index: BoxIndex, pulses: Mapping[Box, Sequence[Box]], floor: NoiseFloor) -> dict[Link, int]:
+    """Boxes whose exact edges meet, and how often they do: hops of a code, or the tones of a chord."""
+
+    @functools.cache
+    def meetings(one: Box, other: Box) -> int:
+        return _meetings(*sorted((pulses[one], pulses[other]), key=len), floor)
+
+    links = links_between(index, lambda box: index.on_with(box, min(box.duration, FRAME_SIZES[-1])), meetings)
+    return {link: meetings(*link) for link in links}
 
 
-def links_between(index: BoxIndex, near: Callable, belong_together: Callable[[Box, Box], bool]) -> list[Link]:
+def links_between(index: BoxIndex, near: Callable, belong_together: Callable[[Box, Box], int]) -> list[Link]:
     """Each pair is tried from its stronger box."""
     return [
         (box, other)
@@ -105,14 +114,14 @@ def _are_fragments(first: Box, second: Box, index: BoxIndex, floor: NoiseFloor) 
     return pause < time_blur and (is_end_to_end or gap < 0) and is_alike
 
 
-def _coincide(fewer: Sequence[Box], more: Sequence[Box], floor: NoiseFloor) -> bool:
-    """True if two boxes' pulses meet more often than chance brings about."""
+def _meetings(fewer: Sequence[Box], more: Sequence[Box], floor: NoiseFloor) -> int:
+    """How often two boxes' pulses meet, or zero if that is no more than chance brings about."""
     fewer, density = fewer[:_TRIED_PULSES], floor.under(fewer[0])
     start, stop = fewer[0].start, fewer[-1].stop
     near = [each for each in more if start - each.duration < each.stop and each.start < stop + each.duration]
     meetings = sum(_meet(one, other, density) for one in fewer for other in near)
     # A box of many pulses has many edges, one of which may meet a stranger's.
-    return meetings > len(fewer) / 3 and meetings >= min(len(more) / 3, 2)
+    return meetings if meetings > len(fewer) / 3 and meetings >= min(len(more) / 3, 2) else 0
 
 
 def _meet(first: Box, second: Box, noise_density: float) -> bool:
@@ -122,7 +131,8 @@ def _meet(first: Box, second: Box, noise_density: float) -> bool:
         return shared > -shorter and max(first.duration, second.duration) < 16 * shorter and ratio < 2 * _LIKE_POWER
     tolerance = min(4 + 0.04 * shorter + _EDGE_NATS * noise_density / weaker, shorter / 2)
     hands_over = abs(shared) < min(tolerance, 4 + 0.5 / min(first.width, second.width)) and ratio < 2
-    together = max(abs(first.start - second.start), abs(first.stop - second.stop)) < 2 * tolerance
-    is_chord = together and first.is_plain and second.is_plain and first.start > 0 and ratio < _LIKE_POWER
+    apart = max(abs(first.start - second.start), abs(first.stop - second.stop))
+    are_tones = all(each.is_plain or each.width < LINE_WIDTH for each in (first, second))
+    is_chord = are_tones and apart < 2 * tolerance and first.start > 0 and ratio < _LIKE_POWER
     is_seen_twice = first.shared_band(second) > -1 / shorter and shared > 0 and ratio < _LIKE_POWER
     return hands_over or is_chord or is_seen_twice

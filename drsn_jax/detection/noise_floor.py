@@ -106,7 +106,7 @@ def noise_floor(segment: Conditioned, cells: Cells, passband: float) -> NoiseFlo
 
 
 def beneath_weak_signals(floor: NoiseFloor, boxes: Sequence[Box], spectrogram: Spectrogram) -> NoiseFloor:
-    """A long, weak signal is hard to tell from noise, and lifts the floor. Read its band again from outside its span."""
+    """A long, weak signal passes for noise and lifts the floor. Read its band again from outside its span."""
     density, frames = floor.density.copy(), len(spectrogram.cells)
     for box in boxes:
         span, bins = spectrogram.frames(box.start, box.stop), spectrogram.bins(box.low, box.high)

@@ -8,9 +8,9 @@ import numpy as np
 
 from drsn_jax.detection.artefacts import (
     clipping_distortion_db,
-    is_artefact,
+    is_own_tone,
     is_birdie,
-    is_gain_change,
+    is_noise_burst,
     is_offset_change,
     with_steadiness,
 )
@@ -57,15 +57,17 @@ def search(raw: Samples, passband: float, settings: DetectorSettings) -> Search:
     grown = [box for box in grown if not is_birdie(box, strongest, floor.power)]
 
     def dynamic_range_db(box: Box) -> float:
+        if box.power < segment.rounding_power:
+            return 0
         clipped = clipped_share(raw[box.start : box.stop], segment.rails)
         return min(settings.dynamic_range_db, clipping_distortion_db(clipped))
 
     boxes, spurs = _whole_signals(grown, spectrograms, x, floor, dynamic_range_db)
-    spurs += (artefacts := [box for box in boxes if is_artefact(box, floor, len(x), settings)])
+    spurs += (artefacts := [box for box in boxes if is_own_tone(box, floor, len(x), settings)])
     boxes = [box for box in boxes if box not in artefacts]
     floor = beneath_weak_signals(floor, boxes, spectrograms[1]) if len(spectrograms) > 1 else floor
     tracks = [
-        [each for each in track if not is_gain_change(each, x, floor) and not is_offset_change(each, x, floor, boxes)]
+        [each for each in track if not is_noise_burst(each, x, floor) and not is_offset_change(each, x, floor, boxes)]
         for track in without_echoes(_tracks(x, boxes, spurs, floor, settings), dynamic_range_db)
     ]
     return Search(x, segment.scale, floor, [track for track in tracks if track], spurs)
@@ -92,7 +94,7 @@ def _whole_signals(
         spurs += products
         index = BoxIndex(boxes)
         merged = groups(
-            index, [*fragment_links(index, floor), *comodulation_links(index, x), *turn_links(index, spectrograms)]
+            index, [*fragment_links(index, floor), *turn_links(index, spectrograms)], comodulation_links(index, x)
         )
         if len(merged) == len(boxes):
             return boxes, spurs
@@ -107,7 +109,7 @@ def _tracks(
 
     def pulses_of(box: Box, parts: list[Box]) -> list[Box]:
         neighbours = [other for other in everything.where(everything.on_with(box)) if other not in parts]
-        return find_pulses(x, box, neighbours, floor.under(box), settings.shortest_samples)
+        return find_pulses(x, box, neighbours, floor.under(box), settings)
 
     def with_gain(box: Box) -> Box:
         return dataclasses.replace(box, power=box.power * float(floor.gain_at((box.start + box.stop) // 2)))
@@ -116,9 +118,11 @@ def _tracks(
     # With exact edges, which tell an emitter's repeats from one another's neighbours better.
     grown = {bounding_box(pulses, circular=floor.is_complex): box for box, pulses in found.items()}
     pulses, index = {exact: found[box] for exact, box in grown.items()}, BoxIndex(grown)
+    hops = hop_links(index, pulses, floor)
     return [
         pulses_of(bounding_box(group, circular=floor.is_complex), [grown[each] for each in group])
+        or [bounding_box(group, circular=floor.is_complex)]
         if len(group) > 1
         else pulses[group[0]]
-        for group in groups(index, hop_links(index, pulses, floor))
+        for group in groups(index, hops, [link for link, meetings in hops.items() if meetings > 1])
     ]

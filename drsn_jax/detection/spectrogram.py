@@ -16,6 +16,9 @@ from drsn_jax.detection.box import Box, wrapped
 from drsn_jax.detection.conditioning import Samples, power
 
 FRAME_SIZES = (32, 128, 512, 2048)
+LINE_WIDTH = 5 / FRAME_SIZES[-1]  # Cycles per sample. A narrower box holds a spectral line.
+
+_CACHED_VALUES = 2**17  # Transformed at a time, so that they stay in the processor's cache.
 
 Cells = Float[np.ndarray, "frame bin"]
 Spectrum = Float[np.ndarray, " bin"]
@@ -27,8 +30,13 @@ def stft_power(x: Samples, size: int) -> Cells:
     is_complex, count = np.iscomplexobj(x), 2 * len(x) // size - 1
     values, width = x.view(x.real.dtype), size * (1 + is_complex)
     strides = (width // 2 * values.itemsize, values.itemsize)
-    windowed = np.lib.stride_tricks.as_strided(values, (count, width), strides) * _window(size, is_complex)
-    return power(scipy.fft.fft(windowed.view(x.dtype), overwrite_x=True) if is_complex else scipy.fft.rfft(windowed))
+    frames = np.lib.stride_tricks.as_strided(values, (count, width), strides)
+    cells = np.empty((count, len(frequencies(size, is_complex))), np.float32)
+    transform, rows = scipy.fft.fft if is_complex else scipy.fft.rfft, _CACHED_VALUES // width
+    for first in range(0, count, rows):
+        windowed = frames[first : first + rows] * _window(size, is_complex)
+        power(transform(windowed.view(x.dtype), overwrite_x=True), out=cells[first : first + rows])
+    return cells
 
 
 @functools.cache

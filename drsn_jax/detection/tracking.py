@@ -22,6 +22,7 @@ _LONGEST_WAIT = 2**19  # Samples, for the next pulse of a packet.
 _LONGEST_PREAMBLE = 256  # Pulses. A run that is still regular after so many is a train, and is reported as it goes.
 _LIKE_POWER = 4.0
 _RECENT_PULSES = 16
+_MOST_DRIFT = 0.02  # Cycles per sample, from one pulse of a packet to the next.
 _RAW_MARGIN = 2**12
 
 
@@ -201,8 +202,9 @@ def _match(track: _Track, pulse: Box, boundary: int) -> float:
     if gap == 0 and pulse.start == boundary:
         return 1 + overlap if overlap > 0 and ratio < _LIKE_POWER**3 else 0
     # Short pulses have wider bands than long ones of the same carrier.
-    is_in_band = last.shared_band(pulse) > 0.3 * min(last.width, pulse.width)
-    return overlap if gap > 0 and is_in_band and ratio < _LIKE_POWER else 0
+    # A cheap oscillator also drifts by more than that, though within its own key clicks.
+    is_in_band = last.shared_band(pulse) > 0.3 * min(last.width, pulse.width) - min(last.skirt, _MOST_DRIFT)
+    return max(overlap, 1e-3) if gap > 0 and is_in_band and ratio < _LIKE_POWER else 0
 
 
 def _is_part_of(pulse: Box, box: Box) -> bool:
