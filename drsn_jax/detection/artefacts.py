@@ -9,7 +9,7 @@ import numpy as np
 
 from drsn_jax.detection.box import Box
 from drsn_jax.detection.conditioning import Samples, block_means, power, quantile
-from drsn_jax.detection.noise_floor import MOST_GAIN_STEP, NoiseFloor, is_noise_like
+from drsn_jax.detection.noise_floor import MOST_GAIN_STEP, NoiseFloor, is_noise_like, kurtosis
 from drsn_jax.detection.settings import DetectorSettings
 from drsn_jax.detection.spectrogram import FRAME_SIZES, LINE_WIDTH, Spectrogram, resolving_band, stft_power
 
@@ -24,8 +24,9 @@ _BLIP_ENERGY = 150.0  # Over the noise's power. A tone that shows only for a mom
 _STEADY_RANGE, _TONE_RANGE = 1e3, 3e4  # How many times stronger the strongest signal is, at least.
 _LONG_TONE = 2**14  # Samples.
 _LONGEST_SPIKE = 100  # Samples.
-_SPIKE_SHARE, _SWELL_SHARE = 0.38, 0.8  # Of the band.
-_STRONGEST_INTERFERENCE = 6.0  # In power, over the noise.
+_SPIKE_SHARE, _SWELL_SHARE, _WIDE_SPIKE_SHARE = 0.38, 0.6, 0.75  # Of the band.
+_STRONGEST_INTERFERENCE, _STRONGEST_SPIKE = 6.0, 60.0  # In power, over the noise.
+_STEADY_KURTOSIS = 0.6  # Of Gaussian noise's. A constant envelope has half.
 _LEAST_DC_PULSE_SNR = 4.0
 
 
@@ -71,6 +72,13 @@ def is_offset_change(pulse: Box, x: Samples, floor: NoiseFloor, boxes: Sequence[
     reach = max(pulse.duration, _LONG_TONE)
     is_outshone = any(other.power > 30 * pulse.power and pulse.shared_time(other) > -reach for other in boxes)
     is_open = pulse.start == 0 or pulse.stop == len(x)
+    if (
+        pulse.is_steady
+        and pulse.duration == len(x)
+        and pulse.width < _DRIFTING_TONE_WIDTH
+        and pulse.power < floor.power
+    ):
+        return True  # Flicker noise makes a hump around zero frequency.
     if pulse.power < _LEAST_DC_PULSE_SNR * floor.power and pulse.width < max(2 * LINE_WIDTH, 12 / pulse.duration):
         return level > 0.2 * pulse.power or pulse.width < 3 * LINE_WIDTH
     return level > 0.5 * pulse.power and (is_outshone or is_open)
@@ -79,13 +87,17 @@ def is_offset_change(pulse: Box, x: Samples, floor: NoiseFloor, boxes: Sequence[
 def is_noise_burst(pulse: Box, x: Samples, floor: NoiseFloor) -> bool:
     """True for a swell of noise over most of the band: interference if it is slight, and a change of gain if long."""
     snr, share = pulse.power / (floor.power * float(floor.gain_at(pulse.start))), share_of_band(pulse, floor.is_complex)
-    is_spike, samples = pulse.duration < _LONGEST_SPIKE, x[pulse.start : pulse.stop]
+    samples = x[pulse.start : pulse.stop]
+    if pulse.duration < _LONGEST_SPIKE:
+        if share > _WIDE_SPIKE_SHARE and snr < _STRONGEST_SPIKE:
+            return kurtosis(samples) > _STEADY_KURTOSIS
+        return share > _SPIKE_SHARE and snr < _STRONGEST_INTERFERENCE and is_noise_like(samples)
     strongest = MOST_GAIN_STEP if pulse.duration > LONG_SWELL else _STRONGEST_INTERFERENCE
-    if share < (_SPIKE_SHARE if is_spike else _SWELL_SHARE) or snr > strongest or not is_noise_like(samples):
+    if share < _SWELL_SHARE or snr > strongest or not is_noise_like(samples):
         return False
     # A sweep is as wide, but fills few bins of each frame. The median of noise is 0.69 of its mean.
     cells = stft_power(samples[:LONG_SWELL], FRAME_SIZES[1])
-    return is_spike or np.median(cells, axis=1).mean() > 0.55 * cells.mean()
+    return np.median(cells, axis=1).mean() > 0.55 * cells.mean()
 
 
 def share_of_band(box: Box, is_complex: bool) -> float:

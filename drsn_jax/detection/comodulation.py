@@ -8,24 +8,26 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import scipy.fft
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Complex, Float
 
 from drsn_jax.detection.box import Box, BoxIndex, bounding_box
 from drsn_jax.detection.channeliser import clear_channel
-from drsn_jax.detection.conditioning import Samples, power
+from drsn_jax.detection.conditioning import Samples, quantile
 from drsn_jax.detection.merging import Link, links_between
-from drsn_jax.detection.spectrogram import Spectrogram, edge_blur, resolving_band
+from drsn_jax.detection.spectrogram import LINE_WIDTH, Spectrogram, edge_blur, resolving_band
 
 _SHARED_TIME = 0.55  # Of the geometric mean of two lengths.
 _POWER_RANGE = 100.0
 _MOST_HOP = 0.2  # Cycles per sample, or
 _MOST_HOP_WIDTHS = 60  # this many widths of a tone: no transmitter keys tones that lie farther apart.
+_LINE_WIDTH = 3 * LINE_WIDTH
 _MOST_SAMPLES = 2**15
-_LEAST_TURNS = 8
-_NEAR_TONES = 5.0  # Widths of the narrower.
-_LIKE_LENGTH, _LIKE_POWER = 4, 4
+_LEAST_BEATS = 4  # In the shared span.
+_CLIPPED_FROM = 0.8  # A quantile.
+_NEAR_TONES, _NEAR_GAP = 5.0, 0.06  # Widths of the narrower, and cycles per sample.
+_LIKE_LENGTH, _LIKE_POWER, _LIKE_LEVEL = 4, 4, 2.5  # Ratios. The level is the power while on.
 _IN_PAUSES = 0.3  # The share of its power that one tone keeps while the other is on. A stranger keeps half or more.
-_LEAST_CORRELATION, _SIGMAS = 0.3, 4.0
+_LEAST_CORRELATION, _SURE_CORRELATION, _SIGMAS = 0.3, 0.8, 3.5
 
 
 def comodulation_links(index: BoxIndex, x: Samples) -> Iterator[Link]:
@@ -50,7 +52,7 @@ def turn_links(index: BoxIndex, spectrograms: list[Spectrogram]) -> list[Link]:
 
     def near(box: Box) -> Bool[np.ndarray, " box"]:
         is_alike = (length < _LIKE_LENGTH * box.duration) & (length * _LIKE_LENGTH > box.duration)
-        is_close = index.in_band_of(box, _NEAR_TONES * np.minimum(index.width, box.width))
+        is_close = index.in_band_of(box, np.minimum(_NEAR_TONES * np.minimum(index.width, box.width), _NEAR_GAP))
         return index.on_with(box) & (is_close | (is_alike & (index.power > box.power / _LIKE_POWER)))
 
     return links_between(
@@ -67,10 +69,14 @@ def _take_turns(shorter: Box, longer: Box, spectrograms: list[Spectrogram]) -> b
     own[: max(frames.start - first, 0)] = own[max(frames.stop - first, 0) :] = 0
     if not (own @ other) * other.sum() < _IN_PAUSES * own.sum() * (other @ other):
         return False
-    # One after the other is not enough: the first must come back, and the two must leave no time empty.
-    own, other = (each * each.sum() / (each @ each) for each in (own, other))
+    # One after the other is not enough: the first must come back, and only close tones may leave time for others.
+    levels = [float(each @ each / each.sum()) for each in (own, other)]
+    if max(levels) > _LIKE_LEVEL * min(levels):
+        return False
+    own, other = own / levels[0], other / levels[1]
     busy = np.flatnonzero(own + other > 0.4)
-    return len(busy) > 0.85 * (busy[-1] - busy[0]) and np.count_nonzero(np.diff((own > other)[busy])) >= 2
+    is_full = len(busy) > 0.85 * (busy[-1] - busy[0]) or shorter.shared_band(longer) > -_NEAR_GAP
+    return is_full and np.count_nonzero(np.diff((own > other)[busy])) >= 2
 
 
 def _linked(row: Sequence[Box], index: BoxIndex, x: Samples) -> Iterator[Link]:
@@ -85,14 +91,15 @@ def _linked(row: Sequence[Box], index: BoxIndex, x: Samples) -> Iterator[Link]:
     lower, upper = (bounding_box(side, circular=False) for side in (row[:split], row[split:]))
     is_near = gaps[split - 1] < max(_MOST_HOP, _MOST_HOP_WIDTHS * max(box.width for box in row))
     strangers = [other for other in index.where(index.on_with(lower)) if other not in row]
-    if is_near and _are_comodulated(lower, upper, max(map(edge_blur, row)), strangers, x):
+    if is_near and _are_comodulated(lower, upper, row, strangers, x):
         yield from itertools.pairwise(row)
     else:
         yield from _linked(row[:split], index, x)
         yield from _linked(row[split:], index, x)
 
 
-def _are_comodulated(lower: Box, upper: Box, blur: float, strangers: list[Box], x: Samples) -> bool:
+def _are_comodulated(lower: Box, upper: Box, row: Sequence[Box], strangers: list[Box], x: Samples) -> bool:
+    blur, are_lines = max(map(edge_blur, row)), all(box.width < _LINE_WIDTH for box in row)
     gap, others = max(-lower.shared_band(upper), 0), [lower, upper, *strangers]
     start, stop = max(lower.start, upper.start), min(lower.stop, upper.stop)
     # A shared start or end would correlate any two signals.
@@ -103,25 +110,25 @@ def _are_comodulated(lower: Box, upper: Box, blur: float, strangers: list[Box], 
     channels = (clear_channel(box, box.width + 2 * gap, others, np.iscomplexobj(x)) for box in (lower, upper))
     bands = [np.arange(round(channel.low * size), round(channel.high * size)) for channel in channels]
     count = scipy.fft.next_fast_len(2 * max(map(len, bands)) + 1)
-    if count < 4 * _LEAST_TURNS:
+    if count < 8 * _LEAST_BEATS:
         return False
-    one, other = (
-        power(scipy.fft.ifft(spectrum.take(bins, mode="wrap"), count))[count // 16 : -count // 16].astype(float)
-        for bins in bands
-    )
-    one, other = one - one.mean(), other - other.mean()
-    # Of the analytic envelopes, since lines that beat at one rate may do so in any phase.
-    beats = scipy.fft.rfft([one, other])
-    correlation = abs(np.vdot(*beats)) / (np.prod(np.linalg.norm(beats, axis=1)) + 1e-300)
-    # Envelopes that change slowly agree by chance more often, so the count is of changes and not of samples.
-    turns = max(min(_turns(one), _turns(other)), 1)
-    return turns >= _LEAST_TURNS and correlation > np.clip(_SIGMAS / np.sqrt(turns), _LEAST_CORRELATION, 0.85)
+    one, other = (_beats(spectrum.take(bins, mode="wrap"), count) for bins in bands)
+    # Lines that beat at one rate may do so in any phase. Wider bands also rise together under a keyed signal's
+    # splatter, though never as closely as two sidebands of one message do.
+    together = np.vdot(one, other)
+    correlation = abs(together) if are_lines or together.real > _SURE_CORRELATION else -together.real
+    by_chance = np.linalg.norm(one * other)
+    return bool(correlation > np.clip(_SIGMAS * by_chance, _LEAST_CORRELATION, _SURE_CORRELATION))
 
 
-def _turns(envelope: Float[np.ndarray, " time"]) -> int:
-    """How often it swings from well below its mean of zero to well above, or back."""
-    clear = envelope[np.abs(envelope) > 0.5 * np.abs(envelope).mean()]
-    return int(np.count_nonzero(np.diff(clear > 0)))
+def _beats(band: Complex[np.ndarray, " bin"], count: int) -> Complex[np.ndarray, " beat"]:
+    """The spectrum of a band's envelope, at unit norm.
+
+    A third signal's clicks and slow swells would reach both bands, so peaks are clipped and slow beats left out.
+    """
+    envelope = np.abs(scipy.fft.ifft(band, count))[count // 16 : -count // 16]
+    beats = scipy.fft.rfft(np.minimum(envelope, quantile(envelope, _CLIPPED_FROM)))[_LEAST_BEATS:]
+    return beats / (np.linalg.norm(beats) + np.float32(1e-30))
 
 
 def _tukey(size: int) -> Float[np.ndarray, " time"]:

@@ -4,7 +4,9 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from drsn_jax.detection.box import Box, BoxIndex
+import numpy as np
+
+from drsn_jax.detection.box import Box, BoxIndex, wrapped
 from drsn_jax.detection.cfar import FAINT_ENERGY
 from drsn_jax.detection.growth import NULL_SHARE
 from drsn_jax.detection.noise_floor import NoiseFloor
@@ -17,12 +19,15 @@ _WEAK_SNR = 3.0  # In its own band. Growth may stop anywhere in a signal that is
 _WIDEST_BLUR = 0.03  # Cycles per sample.
 _SCRAP_RATIO = 16.0
 _LONGEST_CROSSING = 2**13  # Samples.
+_MOST_HOP_CYCLES = 100  # Of its band, in a hop or a run of hops.
+_LINE_GAP = 0.08  # Cycles per sample, from a signal to a line of its own.
+_SIDELOBE_RATIO, _SIDEBAND_RANGE = 12.0, 1000.0
 _TRIED_PULSES = 8
 _EDGE_NATS = 12.0  # An edge is good to the time in which the signal gathers this much energy, over the noise's density.
 
 
-def groups(index: BoxIndex, links: Iterable[Link], sure: Iterable[Link]) -> list[list[Box]]:
-    """Connected components. One of the `links` is put down to chance if both pulses mostly come with no link."""
+def groups(index: BoxIndex, links: Iterable[Link], sure: Iterable[Link] = ()) -> list[list[Box]]:
+    """Connected components. One of the `links` is put down to chance if either pulse mostly comes with no link."""
     links, sure = _without_bridges(links), set(sure)
     linked = {box for link in (*links, *sure) for box in link}
 
@@ -33,13 +38,24 @@ def groups(index: BoxIndex, links: Iterable[Link], sure: Iterable[Link]) -> list
         return count if 2 * count >= len(twins) else 0
 
     group_of = {box: [box] for box in index.boxes}
-    links = [link for link in links if _are_in_one_band(*link) or math.prod(map(lone_twins, link)) < 2]
+    links = [link for link in links if _are_in_one_band(*link) or max(map(lone_twins, link)) < 2]
     for one, other in (*links, *sure):
-        if group_of[one] is not group_of[other]:
+        if group_of[one] is not group_of[other] and not _encloses_a_stranger(one, other, index):
             kept, joining = sorted((group_of[one], group_of[other]), key=len, reverse=True)
             kept += joining
             group_of.update(dict.fromkeys(joining, kept))
     return list({id(group): group for group in group_of.values()}.values())
+
+
+def _encloses_a_stranger(one: Box, other: Box, index: BoxIndex) -> bool:
+    """True if something stronger lies in the band between the two. One box could not hold them without it."""
+    gap, offset = -one.shared_band(other), one.offset_of(other)
+    if gap <= 0:
+        return False
+    middle = one.centre + math.copysign(one.width + gap, offset) / 2
+    shared = np.minimum(index.stop, max(one.stop, other.stop)) - np.maximum(index.start, min(one.start, other.start))
+    is_between = np.abs(wrapped(index.centre - middle)) < gap / 2
+    return bool((is_between & (shared * index.power > max(one.energy, other.energy))).any())
 
 
 def _are_in_one_band(one: Box, other: Box) -> bool:
@@ -80,12 +96,36 @@ def hop_links(index: BoxIndex, pulses: Mapping[Box, Sequence[Box]], floor: Noise
     return {link: meetings(*link) for link in links}
 
 
-def links_between(index: BoxIndex, near: Callable, belong_together: Callable[[Box, Box], int]) -> list[Link]:
-    """Each pair is tried from its stronger box."""
+def sideband_links(index: BoxIndex, floor: NoiseFloor) -> list[Link]:
+    """Boxes with exact edges: a weaker one that starts or stops with a close neighbour, and lies inside its time."""
+    return links_between(
+        index,
+        lambda box: index.on_with(box) & index.in_band_of(box, max(_LINE_GAP, box.width / 2, box.skirt)),
+        lambda one, other: _is_sideband(other, one, floor.under(other)),
+        weakest=1 / _SIDEBAND_RANGE,
+    )
+
+
+def _is_sideband(box: Box, source: Box, noise_density: float) -> bool:
+    tolerance = min(8 + _EDGE_NATS * noise_density / box.power + 0.2 / box.width, 0.05 * box.duration)
+    starts, stops = box.start > 0 and abs(box.start - source.start) < tolerance, abs(box.stop - source.stop) < tolerance
+    if not (starts or (stops and source.start > 0)) or box.shared_time(source) < 0.8 * box.duration:
+        return False
+    gap = -box.shared_band(source)
+    if box.width < LINE_WIDTH:  # A preamble's lines end early.
+        return gap < _LINE_GAP
+    is_sidelobe = source.power > _SIDELOBE_RATIO * box.power and gap < min(source.skirt, 3 * source.width)
+    return is_sidelobe or (starts and stops and gap < 0.4 * max(box.width, source.width))
+
+
+def links_between(
+    index: BoxIndex, near: Callable, belong_together: Callable[[Box, Box], int], weakest: float = 1 / 12
+) -> list[Link]:
+    """Each pair is tried from its stronger box, if the other has at least the share `weakest` of its power."""
     return [
         (box, other)
         for box in index.boxes
-        for other in index.where((index.power <= box.power) & (index.power > box.power / 4 / _LIKE_POWER) & near(box))
+        for other in index.where((index.power <= box.power) & (index.power > box.power * weakest) & near(box))
         if other is not box and belong_together(box, other)
     ]
 
@@ -131,6 +171,7 @@ def _meet(first: Box, second: Box, noise_density: float) -> bool:
         return shared > -shorter and max(first.duration, second.duration) < 16 * shorter and ratio < 2 * _LIKE_POWER
     tolerance = min(4 + 0.04 * shorter + _EDGE_NATS * noise_density / weaker, shorter / 2)
     hands_over = abs(shared) < min(tolerance, 4 + 0.5 / min(first.width, second.width)) and ratio < 2
+    hands_over &= all(each.width * each.duration < _MOST_HOP_CYCLES for each in (first, second))
     apart = max(abs(first.start - second.start), abs(first.stop - second.stop))
     are_tones = all(each.is_plain or each.width < LINE_WIDTH for each in (first, second))
     is_chord = are_tones and apart < 2 * tolerance and first.start > 0 and ratio < _LIKE_POWER

@@ -27,7 +27,7 @@ _LEAST_DROPOUT = 64  # In frames. Silence between live stretches this long is mi
 _DYNAMIC_RANGE, _LIMITED_RANGE = 0.01, 0.4
 # A hump in the floor is a steady signal if it is narrower than a share of the band and stands a ratio above its sides.
 _HUMPS = ((0.06, 2.5), (0.35, 2.5), (0.8, 4.0))
-_GAUSSIAN_KURTOSIS = 2.0
+_GAUSSIAN_KURTOSIS, _NOISE_LIKE_KURTOSIS = 2.0, 0.92  # Of complex samples, and the share of it that noise exceeds.
 _WEAK_SNR = 4.0
 
 
@@ -180,9 +180,14 @@ def _is_gain(gain: Float[np.ndarray, " frame"], cells: Cells, density: Spectrum,
 
 def is_noise_like(x: Samples) -> bool:
     """True unless the envelope is steadier than Gaussian noise's, as that of most signals is: a test of kurtosis."""
+    return kurtosis(x) > _NOISE_LIKE_KURTOSIS
+
+
+def kurtosis(x: Samples) -> float:
+    """Over that of Gaussian noise."""
     squares = power(x) / (np.abs(x).max() ** 2 + 1e-30)
     gaussian = _GAUSSIAN_KURTOSIS + (not np.iscomplexobj(x))
-    return bool(np.mean(squares**2) > 0.92 * gaussian * squares.mean() ** 2)
+    return float(np.mean(squares**2) / (gaussian * squares.mean() ** 2 + 1e-30))
 
 
 def _quiet_mean(cells: Cells, quiet: np.ndarray, gain: Float[np.ndarray, " frame"]) -> tuple[Spectrum, int]:
@@ -237,7 +242,9 @@ def _is_passband(x: Samples, axis: Spectrum, edges: np.ndarray, left_out: Bool[n
     spectra[:, inside] = scipy.fft.fft(blocks[:: len(blocks) // 64 + 1])[:, inside]
     squares = power(scipy.fft.ifft(spectra[np.argsort(power(spectra).sum(axis=1))[: len(spectra) // 4 + 1]]))
     squares /= squares.mean(axis=1, keepdims=True) + 1e-30
-    return bool(np.mean(squares**2) > 0.92 * _GAUSSIAN_KURTOSIS - 4 / np.sqrt(len(squares) * len(inside)))
+    return bool(
+        np.mean(squares**2) > _NOISE_LIKE_KURTOSIS * _GAUSSIAN_KURTOSIS - 4 / np.sqrt(len(squares) * len(inside))
+    )
 
 
 @functools.cache

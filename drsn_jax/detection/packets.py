@@ -11,7 +11,7 @@ from drsn_jax.detection.box import Box
 LEAST_PULSES = 6
 LONGEST_PAUSE = 20  # Inside a packet, in lengths of its usual pulse.
 
-_MOST_KEYED_CYCLES = 64  # Of its band, in a pulse. A cheap oscillator chirps, so this leaves it some room.
+_MOST_KEYED_CYCLES = 150  # Of its band, in a pulse. A cheap oscillator chirps, so this leaves it some room.
 _KEYED_SHARE = 0.4
 _LONGEST_CYCLE = 8  # Pulses, in a radar's pattern.
 _LEAST_CYCLES = 8  # A short message may repeat a pattern of widths by chance.
@@ -30,7 +30,7 @@ def may_be_keyed(pulse: Box) -> bool:
     return pulse.is_plain or pulse.width * pulse.duration < _MOST_KEYED_CYCLES
 
 
-def are_keyed(pulses: Sequence[Box]) -> bool:
+def _are_keyed(pulses: Sequence[Box]) -> bool:
     """True if enough of the time goes to pulses that may be keyed."""
     keyed = sum(pulse.duration for pulse in pulses if may_be_keyed(pulse))
     return keyed > _KEYED_SHARE * sum(pulse.duration for pulse in pulses)
@@ -41,14 +41,12 @@ def is_packet(pulses: Sequence[Box]) -> bool:
 
     A radar's go round in a short cycle, or its pulses are alike and its gaps are jittered or stretched by a miss.
     """
-    if len(pulses) < 2 or not are_keyed(pulses):
+    if len(pulses) < 2 or not _are_keyed(pulses):
         return False
     starts, stops = np.array([(pulse.start, pulse.stop) for pulse in pulses], float).T
     widths, gaps = stops - starts, np.maximum(starts[1:] - stops[:-1], 1)
-    duty, odd = (
-        widths.sum() / (stops[-1] - starts[0]),
-        math.ceil(_ODD_SHARE * len(widths)) * (len(widths) >= LEAST_PULSES),
-    )
+    duty = widths.sum() / (stops[-1] - starts[0])
+    odd = math.ceil(_ODD_SHARE * len(widths)) if len(widths) >= LEAST_PULSES else 0
     short, long = np.sort(widths)[[odd, -1 - odd]]
     if len(pulses) < LEAST_PULSES:  # Then only a carrier with a few brief pauses is a message.
         return duty > _INVERTED_DUTY and long > _KEYED_RATIO * short

@@ -8,10 +8,10 @@ import numpy as np
 
 from drsn_jax.detection.artefacts import (
     clipping_distortion_db,
-    is_own_tone,
     is_birdie,
     is_noise_burst,
     is_offset_change,
+    is_own_tone,
     with_steadiness,
 )
 from drsn_jax.detection.box import Box, BoxIndex, bounding_box
@@ -20,7 +20,7 @@ from drsn_jax.detection.comodulation import comodulation_links, turn_links
 from drsn_jax.detection.conditioning import Samples, clipped_share, condition
 from drsn_jax.detection.edges import find_pulses
 from drsn_jax.detection.growth import grow_boxes
-from drsn_jax.detection.merging import fragment_links, groups, hop_links
+from drsn_jax.detection.merging import fragment_links, groups, hop_links, sideband_links
 from drsn_jax.detection.noise_floor import FLOOR_SIZE, NoiseFloor, beneath_weak_signals, noise_floor
 from drsn_jax.detection.settings import DetectorSettings
 from drsn_jax.detection.spectrogram import FRAME_SIZES, Cells, Spectrogram, stft_power
@@ -68,7 +68,7 @@ def search(raw: Samples, passband: float, settings: DetectorSettings) -> Search:
     floor = beneath_weak_signals(floor, boxes, spectrograms[1]) if len(spectrograms) > 1 else floor
     tracks = [
         [each for each in track if not is_noise_burst(each, x, floor) and not is_offset_change(each, x, floor, boxes)]
-        for track in without_echoes(_tracks(x, boxes, spurs, floor, settings), dynamic_range_db)
+        for track in without_echoes(_tracks(x, boxes, spurs, floor, settings), floor.is_complex, dynamic_range_db)
     ]
     return Search(x, segment.scale, floor, [track for track in tracks if track], spurs)
 
@@ -94,7 +94,7 @@ def _whole_signals(
         spurs += products
         index = BoxIndex(boxes)
         merged = groups(
-            index, [*fragment_links(index, floor), *turn_links(index, spectrograms)], comodulation_links(index, x)
+            index, [*fragment_links(index, floor), *turn_links(index, spectrograms), *comodulation_links(index, x)]
         )
         if len(merged) == len(boxes):
             return boxes, spurs
@@ -124,5 +124,5 @@ def _tracks(
         or [bounding_box(group, circular=floor.is_complex)]
         if len(group) > 1
         else pulses[group[0]]
-        for group in groups(index, hops, [link for link, meetings in hops.items() if meetings > 1])
+        for group in groups(index, [*hops, *sideband_links(index, floor)], [link for link in hops if hops[link] > 1])
     ]

@@ -26,14 +26,16 @@ class _Kind(NamedTuple):
 
 _SKIRT = _Kind(3, 3, True)  # No valley parts it from the source.
 _NEAR_LINE = _Kind(10, 3, True)
-_MIRRORED_LINE = _Kind(6, 0, True)
+_MIRRORED_LINE = _Kind(5, -3, True)
 _MIRRORED_SHAPE = _Kind(12, 8, True)
 _MIRRORED_POWER = _Kind(20, 10, True)
 _SIDELOBE = _Kind(10, 6, True)  # Inside the source's skirt, and no stronger than sharp keying makes it.
 _BRIEF_SIDELOBE = _Kind(70, 10, True)  # As weak, but too brief to show in the skirt, as a phase code's are.
-_HARMONIC = _Kind(24, 8, False)
+_HARMONIC = _Kind(24, 6, False)
 _COINCIDENT_DB = 22.0  # For a box anywhere else. Beside a source that is always on, the dynamic range applies.
+_FAINT_RANGE_DB = 20.0  # What is barely found may be any ripple of a far stronger signal's skirt.
 _COINCIDENCE = 0.01
+_SAME_LENGTH = 0.2  # The chance that a stranger also lasts as long as the source.
 
 # Multiples of a carrier. I/Q imbalance gives -1, and clipping I and Q apart gives -3, 5, -7 and so on.
 _COMPLEX_HARMONICS, _REAL_HARMONICS = (-1, -3, 5, -7, 9), (2, 3, 5, 7)
@@ -60,6 +62,7 @@ def without_spurs(
     energies = index.power * (index.stop - index.start)
     for place, box in enumerate(index.boxes):
         blur, density = edge_blur(box), spectrograms[0].noise_density(box)
+        is_faint = box.energy < FAINT_ENERGY * density
         stronger = is_signal & (index.power > box.power)
         sources = index.where(stronger & index.on_with(box, blur))
         sources.sort(key=lambda source: -source.power * (box.shared_time(source) + blur))
@@ -70,10 +73,13 @@ def without_spurs(
                 continue
             doubt = 1 - math.log(max(_chance(box, spells, length), _COINCIDENCE)) / math.log(_COINCIDENCE)
             weaker_db = 10 * math.log10(source.power / box.power)
-            anywhere = _Kind(range_db := dynamic_range_db(box), min(_COINCIDENT_DB, range_db), False)
-            # What a steady source makes far from itself lasts as long as it does, or is too faint to be seen whole.
+            range_db = min(dynamic_range_db(box), _FAINT_RANGE_DB if is_faint else math.inf)
+            anywhere = _Kind(range_db, min(_COINCIDENT_DB, range_db), False)
+            # What a steady source makes far from itself starts or stops with it, unless too faint to be seen whole.
             is_clear = box.power > _CLEAR_SNR * density * box.width and box.duration > FRAME_SIZES[-1]
-            comes_and_goes = is_clear and doubt > 0.7 and box.duration < 0.8 * source.duration
+            comes_and_goes = is_clear and all(
+                min(abs(box.start - each.start), abs(box.stop - each.stop)) > 2 * blur for each in spells
+            )
             fits = (
                 kind
                 for kind in (*_kinds(box, source, spectrograms, near_only=comes_and_goes), anywhere)
@@ -86,7 +92,7 @@ def without_spurs(
                     products.append(box)
                 break
         else:
-            reach = length if box.energy < FAINT_ENERGY * density else FRAME_SIZES[-1]
+            reach = length if is_faint else FRAME_SIZES[-1]
             near = index.where(is_signal & index.on_with(box, reach) & (energies > _AFTERGLOW_RATIO * box.energy))
             if not any(
                 _is_afterglow(box, each, density) and not _is_also_seen_alone(box, each, index) for each in near
@@ -95,7 +101,9 @@ def without_spurs(
     return list(signals.values()), products
 
 
-def without_echoes(tracks: Sequence[list[Box]], dynamic_range_db: Callable[[Box], float]) -> list[list[Box]]:
+def without_echoes(
+    tracks: Sequence[list[Box]], is_complex: bool, dynamic_range_db: Callable[[Box], float]
+) -> list[list[Box]]:
     """With exact edges: drop each pulse that another track holds too, or that starts and stops with a far stronger."""
     tracks = sorted(tracks, key=lambda track: -sum(pulse.energy for pulse in track))
     index = BoxIndex(pulse for track in tracks for pulse in track)
@@ -108,8 +116,10 @@ def without_echoes(tracks: Sequence[list[Box]], dynamic_range_db: Callable[[Box]
         if pulse.shared_band(source) > (0 if has_its_edges or is_click else pulse.width / 2):
             return is_click or pulse.shared_time(source) > 0.7 * pulse.duration
         weaker_db = 10 * math.log10(source.power / pulse.power)
-        if has_its_edges and pulse.start > 0 and weaker_db > _COINCIDENT_DB:
-            return True
+        if has_its_edges and pulse.start > 0:
+            is_harmonic = _is_harmonic(pulse, source, source.centre, is_complex)
+            if weaker_db > (_HARMONIC.db_if_coincident if is_harmonic else _COINCIDENT_DB):
+                return True
         return pulse.shared_time(source) > 0.7 * max(pulse.duration, source.duration) and weaker_db > dynamic_range_db(
             pulse
         )
@@ -127,13 +137,16 @@ def _chance(box: Box, spells: Sequence[Box], length: int) -> float:
     """That a stranger of the box's length lies inside one of the spells, or as near to a spell's edge as it does."""
     slack = min(edge_blur(box), 0.1 * box.duration + FRAME_SIZES[0])
     places = length - box.duration + 2 * slack
-    inside = sum(max(spell.duration - box.duration + 2 * slack, 0) for spell in spells)
-    shares_an_edge = any(
-        (box.start > slack and abs(box.start - spell.start) < slack)
-        or (box.stop < length - slack and abs(box.stop - spell.stop) < slack)
-        for spell in spells
+    # Pauses that the box cannot show do not count.
+    starts, stops = np.sort([(spell.start, spell.stop) for spell in spells], axis=0).T
+    ends = np.flatnonzero(starts[1:] - stops[:-1] > max(2 * edge_blur(box), _STRAY_SHARE * box.duration))
+    lengths = stops[np.append(ends, -1)] - starts[np.append(0, ends + 1)]
+    inside = float(np.maximum(lengths - box.duration + 2 * slack, 0).sum())
+    shared_edges = (box.start > slack and np.abs(starts - box.start).min() < slack) * 1 + (
+        box.stop < length - slack and np.abs(stops - box.stop).min() < slack
     )
-    return min(inside, 4 * slack * len(spells) if shares_an_edge else places, places) / places
+    on_edges = (places, 4 * slack * len(spells), 2 * slack * len(spells) * _SAME_LENGTH)[shared_edges]
+    return min(inside, on_edges, places) / places
 
 
 def _is_on_only_with(box: Box, spells: Sequence[Box], spectrograms: list[Spectrogram]) -> bool:
@@ -188,7 +201,7 @@ def _kinds(box: Box, source: Box, spectrograms: list[Spectrogram], *, near_only:
         is_line = box.width * spectrogram.size < _LINE_CYCLES
         if is_line and gap < source.width / 2 and box.width < source.width / 4:
             yield _NEAR_LINE
-        if near_only:
+        if near_only and gap > source.width / 2:
             return
         if box.power * offset**2 < _SIDELOBE_SHARE * source.power * source.width * max(box.width, source.width / 3):
             if gap < source.skirt and own < _SKIRT_RIPPLE * density(

@@ -13,7 +13,7 @@ from drsn_jax.detection.conditioning import Samples
 from drsn_jax.detection.cutting import MARGIN_SHARE, Cut, Energy, cut_box, energy_of, middle_of
 from drsn_jax.detection.history import History, Segment
 from drsn_jax.detection.noise_floor import is_noise_like
-from drsn_jax.detection.packets import LONGEST_PAUSE, are_keyed, is_packet
+from drsn_jax.detection.packets import LONGEST_PAUSE, is_packet, may_be_keyed
 from drsn_jax.detection.search import Search
 
 LONGEST_HELD = 2**21  # Samples. Of a longer signal only the spectrum is kept, and its end is what gets cut out.
@@ -96,7 +96,7 @@ class Tracker:
                 if track is None or _match(track, pulse, boundary) <= 0:
                     self._tracks.append(track := _Track([], pulse))
             followed[number], track.latest = track, pulse
-            if track.pulses and track.pulses[-1].stop == pulse.start:
+            if track.pulses and track.pulses[-1].stop >= pulse.start:
                 pulse = bounding_box([track.pulses.pop(), pulse], circular=self._is_complex)
             track.pulses.append(pulse)
             track.patience = _longest_pause(track.pulses[-_RECENT_PULSES:])
@@ -189,9 +189,8 @@ def _in_stream(boxes: list[Box], segment: Segment) -> list[Box]:
 
 
 def _longest_pause(pulses: list[Box]) -> float:
-    if not are_keyed(pulses):
-        return 0
-    return min(LONGEST_PAUSE * statistics.median(pulse.duration for pulse in pulses), _LONGEST_WAIT)
+    lengths = [pulse.duration for pulse in pulses if may_be_keyed(pulse)]
+    return min(LONGEST_PAUSE * statistics.median(lengths or [0]), _LONGEST_WAIT)
 
 
 def _match(track: _Track, pulse: Box, boundary: int) -> float:
@@ -204,7 +203,10 @@ def _match(track: _Track, pulse: Box, boundary: int) -> float:
     # Short pulses have wider bands than long ones of the same carrier.
     # A cheap oscillator also drifts by more than that, though within its own key clicks.
     is_in_band = last.shared_band(pulse) > 0.3 * min(last.width, pulse.width) - min(last.skirt, _MOST_DRIFT)
-    return max(overlap, 1e-3) if gap > 0 and is_in_band and ratio < _LIKE_POWER else 0
+    is_next = (
+        is_in_band and ratio < _LIKE_POWER and (gap > 0 or overlap > 0.6 or is_packet(track.pulses[-_RECENT_PULSES:]))
+    )
+    return max(overlap, 1e-3) if is_next else 0
 
 
 def _is_part_of(pulse: Box, box: Box) -> bool:
