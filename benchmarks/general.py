@@ -10,12 +10,13 @@ import jax
 import numpy as np
 
 import drsn_jax as drsn
+from drsn_jax._runtime.fft_jit import jit_with_ffts
 from drsn_jax.analysis.naming import name_signals
-from drsn_jax.datasets.synthetic import draw_grid
 from drsn_jax.evaluation.calibration import calibration_error
 from drsn_jax.report.tables import Table, percent
 from drsn_jax.report.terminal import print_table
-from drsn_jax.signals.noise import PAPER_NOISES
+from drsn_jax.signals.family import Parameters, apply_channel, draw_class
+from drsn_jax.signals.noise import PAPER_NOISES, with_noise
 from drsn_jax.signals.taxonomy import UNKNOWN
 from drsn_jax.signals.waveforms.catalogue import BURST_WAVEFORMS
 from tests import second_generator
@@ -24,16 +25,32 @@ from tests.second_generator import MODULATIONS, OTHER_NOISES, RADAR
 SNR_DB = (-10, -5, 0, 5, 10, 15, 20)
 FURTHER = tuple(name for name in BURST_WAVEFORMS if name not in (*MODULATIONS, UNKNOWN))
 GROUPS = {"radar": (RADAR, 0), "modulations": (MODULATIONS, 10), "further": (FURTHER, 10)}  # With the least SNR.
-PER_CLASS, PER_NOISE = 10, 300
+BLOCK, BLOCKS_PER_CLASS = 32, 2  # Of its own signals in each noise, shared among the SNRs.
+PER_CLASS = 10  # Of the second generator's, at each SNR in each noise.
+PER_NOISE = 300
 SEED = 20_270
 
 Signals = tuple[list[np.ndarray], np.ndarray, np.ndarray]  # With their names and SNRs.
 
 
 def own_signals(noise: str) -> Signals:
-    key, family = jax.random.fold_in(jax.random.key(SEED), PAPER_NOISES.index(noise)), drsn.Captures()
-    signals, labels, snr_db = jax.device_get(draw_grid(key, family, (noise,), np.float32(SNR_DB), PER_CLASS))
-    return list(signals), np.array(family.classes)[labels], snr_db
+    family = drsn.Captures()
+    names = family.classes * BLOCKS_PER_CLASS
+    keys = jax.random.split(jax.random.fold_in(jax.random.key(SEED), PAPER_NOISES.index(noise)), len(names))
+    snr_db = np.resize(np.float32(SNR_DB), (len(names), BLOCK))
+    blocks = [
+        np.asarray(_received(key, noise, *draw_class(key, family, name, BLOCK), levels))
+        for key, name, levels in zip(keys, names, snr_db, strict=True)
+    ]
+    return list(np.concatenate(blocks)), np.repeat(names, BLOCK), snr_db.ravel()
+
+
+@jit_with_ffts(static_argnums=1)
+def _received(key: jax.Array, noise: str, clean: jax.Array, truth: Parameters, snr_db: jax.Array) -> jax.Array:
+    def add_noise(signals: jax.Array, where: jax.Array | None) -> jax.Array:
+        return with_noise(jax.random.fold_in(key, BLOCK), signals, noise, snr_db, signal_power=1.0, where=where)
+
+    return apply_channel(key, drsn.Captures(), clean, truth, add_noise)
 
 
 def second_signals(noise: str) -> Signals:

@@ -102,17 +102,18 @@ def test_abrupt_fsk_rests_on_evenly_spaced_tones(name, orders):
 
 def test_ofdm_has_a_cyclic_prefix_and_orthogonal_carriers():
     """The prefix gives the useful time. A DFT over that time finds BPSK or QPSK at one level on every carrier."""
-    heights, spreads = [], []
-    for x, product in zip(*bursts("ofdm", count=24), strict=True):
-        correlation = np.abs(scipy.signal.correlate(x, x))[SAMPLES - 1 :] / np.sum(np.abs(x) ** 2)
-        shortest = int(12 * SAMPLES / product)
+    heights, spreads, length = [], [], 8 * SAMPLES  # Interpolated, since the useful time is no whole number of samples.
+    for coarse, product in zip(*bursts("ofdm", room=1600.0, count=24), strict=True):
+        x = scipy.signal.resample(coarse, length)
+        correlation = np.abs(scipy.signal.correlate(x, x))[length - 1 :] / np.sum(np.abs(x) ** 2)
+        shortest = int(12 * length / product)
         useful = shortest + correlation[shortest:].argmax()
         heights.append(correlation[useful])
-        half = round(useful * product / SAMPLES) // 2
-        frames = np.lib.stride_tricks.sliding_window_view(x, useful)[:: max(useful // 32, 1)]
+        half = round(useful * product / length) // 2
+        frames = np.lib.stride_tricks.sliding_window_view(x, useful)[:: useful // 16]
         levels = np.abs(np.fft.fft(frames))[:, np.r_[1:half, 1 - half : 0]]
         spreads.append(np.min(levels.std(axis=1) / levels.mean(axis=1)))
-    assert np.mean(np.array(spreads) < 0.05) > 0.25  # Noise would have 0.52.
+    assert np.mean(np.array(spreads) < 0.1) > 0.25  # Noise would have 0.52, and 16-QAM 0.33.
     assert 0.1 < np.median(heights) < 0.35
 
 
@@ -173,5 +174,5 @@ def test_unknown_holds_silence_and_noise_that_is_real_coloured_or_spiky():
     noises = signals[signals.any(axis=1)]
     kurtosis = np.mean(np.abs(noises) ** 4, axis=1) / np.mean(np.abs(noises) ** 2, axis=1) ** 2
     assert 0.25 < 1 - len(noises) / len(signals) < 0.55
-    assert kurtosis.min() > 1.4 and (kurtosis > 6).any()  # Complex Gaussian noise has 2, and keyed signals less.
+    assert np.quantile(kurtosis, 0.2) > 1.8 and (kurtosis > 6).any()  # Gaussian noise has 2, unless it is clipped.
     assert 0 < np.mean(~noises.imag.any(axis=1)) < 0.3
