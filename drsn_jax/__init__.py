@@ -38,6 +38,7 @@ _NAMES = {
     "models.cnn": ("WindowCNN",),
     "signals.captures": ("Captures",),
     "signals.modulations": ("MODULATION_CLASSES", "Modulations", "modulated_records"),
+    "signals.scenes": ("Receiver", "draw_scene"),
     "signals.noise": ("NOISES", "add_noise"),
     "signals.pulses": ("RADAR_CLASSES", "RadarPulses", "radar_pulses"),
     "dsp.thresholds": ("blended_threshold", "hard_threshold", "soft_threshold"),

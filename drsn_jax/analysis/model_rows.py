@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from drsn_jax.detection.channeliser import band_passed
 from drsn_jax.detection.tracking import Found
 from drsn_jax.errors import InputError
 from drsn_jax.io.recording import Recording
@@ -52,6 +53,8 @@ def rate_ratio(model: Classifier, recording: Recording) -> Fraction:
 
 def model_rows(model: Classifier, recording: Recording, found: Found, ratio: Fraction) -> Rows:
     """Windows spread over the signal. There are none if the model's pulses all have a duration unlike this one's."""
+    if found.band:
+        found = found._replace(raw=found.raw._replace(samples=band_passed(found.raw.samples, found.band)))
     start, stop = max(found.box.start - found.raw.first, 0), found.box.stop - found.raw.first
     duration_s = model.family and model.family.duration_s
     if duration_s and recording.sample_rate_hz:

@@ -8,12 +8,16 @@ from drsn_jax.cli import options as shared
 from drsn_jax.errors import InputError
 from drsn_jax.io.outputs import refuse_existing
 
+_ONLY_FOR_SCENES, _NOT_FOR_SCENES = ("emitters", "length", "receiver"), ("count", "interval")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "out", metavar="OUT", type=Path, help="a data set (.npz, .h5), or a recording (.sigmf-meta, .wav, ...)"
     )
-    parser.add_argument("--signals", default="radar_pulses", help="radar_pulses (default), modulations or captures")
+    parser.add_argument(
+        "--signals", default="radar_pulses", help="radar_pulses (default), modulations, captures or scenes"
+    )
     parser.add_argument("--classes", type=shared.names, help="some of its classes, such as lfm,nlfm")
     parser.add_argument("--noise", type=shared.names, default="gaussian", help="a,b for each; a+b for a mixture")
     parser.add_argument("--snr-db", type=float, nargs="+", help="default: the usual ones, or 10 in a recording")
@@ -23,12 +27,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--interval", type=shared.positive, help="samples between a recording's pulses (default: 4 lengths)"
     )
+    scenes = parser.add_argument_group("scenes", "many emitters at once; --snr-db is a range (default: 15 30)")
+    scenes.add_argument("--emitters", type=shared.positive, help="default: 6")
+    scenes.add_argument("--length", type=shared.positive, help="in samples (default: 131072)")
+    scenes.add_argument("--receiver", choices=("ideal", "eight_bit"), help="default: ideal")
     shared.add_seed(parser)
     shared.add_overwrite(parser)
 
 
 def run(options: argparse.Namespace) -> None:
+    is_scene = options.signals == "scenes"
+    for name in _NOT_FOR_SCENES if is_scene else _ONLY_FOR_SCENES:
+        if getattr(options, name) is not None:
+            raise InputError(f"--{name} does not apply to --signals {options.signals}; leave it out.")
     start_jax()
+    (_write_scene if is_scene else _write_signals)(options)
+
+
+def _write_scene(options: argparse.Namespace) -> None:
+    import jax
+
+    from drsn_jax.datasets.generated_recording import scene_recording
+    from drsn_jax.io.writers import files_of, writer_for
+    from drsn_jax.signals.scenes import RECEIVERS, draw_scene
+
+    refuse_existing(*files_of(options.out), overwrite=options.overwrite)
+    write, snr_db = writer_for(options.out), options.snr_db
+    if len(options.noise) > 1 or len(snr_db or ()) > 2:
+        raise InputError("A scene has one noise, and an SNR or the two ends of a range.")
+    settings = {name: getattr(options, name) for name in ("classes", "emitters", "length")}
+    settings |= {"snr_db": snr_db and (min(snr_db), max(snr_db)), "receiver": RECEIVERS.get(options.receiver)}
+    given = {name: value for name, value in settings.items() if value is not None}
+    recording = scene_recording(draw_scene(jax.random.key(options.seed), noise=options.noise[0], **given))
+    write(options.out, recording)
+    print(f"Wrote {len(recording.annotations):,} signals in {recording.length:,} samples to {options.out}")
+
+
+def _write_signals(options: argparse.Namespace) -> None:
     import jax
 
     from drsn_jax.datasets.generated_files import DATASET_SUFFIXES, write_dataset

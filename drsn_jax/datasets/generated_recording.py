@@ -1,5 +1,6 @@
-"""A continuous recording with known pulses in stationary noise."""
+"""Annotated recordings: a train of known pulses in stationary noise, or a crowded scene."""
 
+import dataclasses
 import functools
 
 import jax
@@ -14,9 +15,11 @@ from drsn_jax.signals.captures import Captures
 from drsn_jax.signals.channel import carrier_offset
 from drsn_jax.signals.family import Family, draw_labelled, signal_shape
 from drsn_jax.signals.noise import noise_shares, stationary_noise
+from drsn_jax.signals.scenes import Scene
 from drsn_jax.signals.taxonomy import UNKNOWN
 
 MAX_INTERVAL = 2**24
+SCENE_RATE_HZ = 1e6
 CAPTURE_SAMPLES = 1024  # A regular train needs signals of one length.
 
 _SAMPLES_AT_ONCE = 2**19
@@ -66,6 +69,16 @@ def generate_recording(
         sample_rate_hz=family.sample_rate_hz,
         annotations=annotations,
     )
+
+
+def scene_recording(scene: Scene) -> Recording:
+    """A scene, with each emission's time and band. SigMF states bands in hertz, so it gets a nominal rate."""
+    annotations = tuple(
+        Annotation(start, stop, label, (centre - width / 2, centre + width / 2))
+        for start, stop, label, centre, width, *_ in scene.emissions
+    )
+    recording = Recording.of(np.asarray(scene.samples), SCENE_RATE_HZ, "the generated scene")
+    return dataclasses.replace(recording, annotations=annotations)
 
 
 @jit_with_ffts(static_argnames=("family", "noise", "interval"))

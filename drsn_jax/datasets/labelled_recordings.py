@@ -11,13 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from drsn_jax.datasets.annotated import annotated_signals, read_band
 from drsn_jax.datasets.labelled import MAX_ROW_SAMPLES, FileSettings, LabelledSignals, refuse_too_large
 from drsn_jax.datasets.labels import encode_labels
+from drsn_jax.detection.channeliser import Channel
 from drsn_jax.errors import InputError
 from drsn_jax.io.arrays import ARRAY_READERS
 from drsn_jax.io.formats import READERS, is_companion, read_recording, source_files
 from drsn_jax.io.raw import RAW_SUFFIXES
-from drsn_jax.io.recording import MOST_COLUMNS, Annotation, Recording
+from drsn_jax.io.recording import MOST_COLUMNS, Recording
 from drsn_jax.io.rows import Rows, window_starts, zero_filled
 from drsn_jax.io.stored import Stored
 
@@ -35,6 +37,7 @@ class _Span(NamedTuple):
     stop: int
     label: str
     source: tuple[object, ...]
+    band: Channel | None = None
 
 
 def data_files(folder: Path) -> list[Path]:
@@ -98,8 +101,9 @@ def read_labelled_recordings(path: Path, settings: FileSettings, *, whole: bool 
 
     def read(start: int, stop: int) -> Rows:
         signals = []
-        for (file, first, last), same in itertools.groupby(rows[start:stop], attrgetter("path", "start", "stop")):
-            block = opened(file).read(first, last)
+        place = attrgetter("path", "start", "stop", "band")
+        for (file, first, last, band), same in itertools.groupby(rows[start:stop], place):
+            block = read_band(opened(file), first, last, band)
             signals += [zero_filled(block[row.channel], length) for row in same]
         return np.stack(signals)
 
@@ -141,27 +145,8 @@ def _spans(file: Path, recording: Recording, label: str | None) -> Iterator[_Spa
         apart = file.suffix.lower() in ARRAY_READERS or recording.channels > MOST_COLUMNS
         yield from (_Span(file, k, 0, recording.length, label, (file, k * apart)) for k in channels)
         return
-    for start, stop, name, _ in _disjoint(file, recording):
-        yield from (_Span(file, k, start, stop, name, (file, start)) for k in channels)
-
-
-def _disjoint(file: Path, recording: Recording) -> list[Annotation]:
-    """The annotations, with those that share samples merged, so that no sample can land on both sides of the split."""
-    merged: list[Annotation] = []
-    for start, stop, name in sorted(each[:3] for each in recording.annotations):
-        stop = min(stop, recording.length)
-        if not 0 <= start < stop:
-            raise InputError(f"The annotation {name!r} at sample {start} lies outside {file}; correct or remove it.")
-        if not merged or start >= merged[-1].stop:
-            merged.append(Annotation(start, stop, name))
-        elif name == merged[-1].label:
-            merged[-1] = merged[-1]._replace(stop=max(stop, merged[-1].stop))
-        else:
-            raise InputError(
-                f"In {file}, {merged[-1].label!r} and {name!r} overlap at sample {start} and would share rows; "
-                "trim them apart, or save each band as a recording of its own."
-            )
-    return merged
+    for number, (start, stop, name, band) in enumerate(annotated_signals(file, recording)):
+        yield from (_Span(file, k, start, stop, name, (file, number), band) for k in channels)
 
 
 def _rows(spans: Sequence[_Span], length: int) -> Iterator[_Span]:

@@ -26,6 +26,7 @@ _LONG_TONE = 2**14  # Samples.
 _LONGEST_SPIKE = 100  # Samples.
 _SPIKE_SHARE, _SWELL_SHARE, _WIDE_SPIKE_SHARE = 0.38, 0.6, 0.75  # Of the band.
 _STRONGEST_INTERFERENCE, _STRONGEST_SPIKE = 6.0, 60.0  # In power, over the noise.
+_LEAST_KURTOSIS_SNR = 0.5  # A weaker signal hardly changes the kurtosis of the noise.
 _STEADY_KURTOSIS = 0.6  # Of Gaussian noise's. A constant envelope has half.
 _LEAST_DC_PULSE_SNR = 4.0
 
@@ -93,7 +94,7 @@ def is_noise_burst(pulse: Box, x: Samples, floor: NoiseFloor) -> bool:
             return kurtosis(samples) > _STEADY_KURTOSIS
         return share > _SPIKE_SHARE and snr < _STRONGEST_INTERFERENCE and is_noise_like(samples)
     strongest = MOST_GAIN_STEP if pulse.duration > LONG_SWELL else _STRONGEST_INTERFERENCE
-    if share < _SWELL_SHARE or snr > strongest or not is_noise_like(samples):
+    if share < _SWELL_SHARE or snr > strongest or (snr > _LEAST_KURTOSIS_SNR and not is_noise_like(samples)):
         return False
     # A sweep is as wide, but fills few bins of each frame. The median of noise is 0.69 of its mean.
     cells = stft_power(samples[:LONG_SWELL], FRAME_SIZES[1])

@@ -8,10 +8,11 @@ import numpy as np
 import scipy.fft
 from jaxtyping import Complex
 
-from drsn_jax.detection.box import Box
+from drsn_jax.detection.box import Box, wrapped
 from drsn_jax.detection.conditioning import Samples
 
 _TAPER = 0.2  # Of a channel's width, at each edge. A softer edge rings less.
+_RINGING = 4  # Cycles of a channel's width, for which its filter rings.
 _NOTCH_SHARE = 0.2  # A neighbour inside a signal's band is notched out if it is this much narrower.
 
 
@@ -59,7 +60,7 @@ def channelise(x: Samples, channel: Channel, centre: float, step: int) -> Baseba
 
     The ends of `x` should be a margin: they are faded, so that a strong neighbour does not click into the channel.
     """
-    count = scipy.fft.next_fast_len(math.ceil((len(x) + 4 / channel.width) / step))
+    count = scipy.fft.next_fast_len(math.ceil((len(x) + _RINGING / channel.width) / step))
     size, is_complex = count * step, np.iscomplexobj(x)
     spectrum = scipy.fft.fft(x, size) if is_complex else scipy.fft.rfft(x, size)
     middle = round(centre * size)
@@ -69,6 +70,16 @@ def channelise(x: Samples, channel: Channel, centre: float, step: int) -> Baseba
         gains *= (bins > 0) & (bins < size / 2)
     shifted = scipy.fft.ifftshift(spectrum.take(bins, mode="wrap" if is_complex else "clip") * gains)
     return Baseband(scipy.fft.ifft(shifted, overwrite_x=True)[: math.ceil(len(x) / step)], step, middle / size)
+
+
+def band_passed(x: Samples, channel: Channel) -> Samples:
+    """The channel alone, at its own frequency and rate. Real samples stay real."""
+    if np.iscomplexobj(x):
+        size = scipy.fft.next_fast_len(math.ceil(len(x) + _RINGING / channel.width))
+        centre = (channel.low + channel.high) / 2
+        gains = _response(centre + wrapped(np.fft.fftfreq(size) - centre), channel, size)
+        return scipy.fft.ifft(scipy.fft.fft(x, size) * gains.astype(np.float32))[: len(x)]
+    return 2 * band_passed(x.astype(np.complex64), channel).real
 
 
 def faded(x: Samples, before: int, after: int) -> Samples:

@@ -19,6 +19,8 @@ MOST_CUT_SAMPLES = 2**18
 _CENTRED_SHARE = 0.8  # The centre is that of a narrower band, which uneven skirts move less.
 _LEAST_MARGIN = 16
 _CHANNEL_WIDTHS = 4.0  # A cut holds this many times the signal's band, where its neighbours leave room.
+_SKIRT_ROOM = 1.3
+_AUDIBLE_SHARE = 0.1  # Of a signal's power. A weaker neighbour is not worth a filter.
 _MEASURED_WIDTHS = 2.5
 _LEAST_CUT_SAMPLES = 1024  # Decimation stops here, since a short signal is named by its edges too.
 _SPECTRUM_POINTS = 512
@@ -71,8 +73,7 @@ def cut_box(
     """The box alone, from the samples that `read(start, stop)` gives within `bounds`."""
     margin = max(round(MARGIN_SHARE * box.duration), _LEAST_MARGIN)
     first, last = max(box.start - margin, bounds[0]), min(box.stop + margin, bounds[1])
-    width = max(_CHANNEL_WIDTHS * box.width, 1.3 * (box.width + 2 * box.skirt))
-    step = decimation_for(width, (last - first) / _LEAST_CUT_SAMPLES)
+    step = decimation_for(_channel_width(box), (last - first) / _LEAST_CUT_SAMPLES)
     for other in neighbours:  # What comes just before or after in the same band is kept out by the margin.
         if box.shared_time(other) < min(box.duration, other.duration) / 4 and box.shared_band(other) > -box.width / 2:
             first = max(first, min(other.stop, box.start)) if other.start < box.start else first
@@ -87,6 +88,16 @@ def cut_box(
     baseband = channelise(faded(read(first - before, last + after), before, after), channel, box.centre, step)
     samples = baseband.samples[before // step :][: math.ceil((last - first) / step)]
     return Cut(samples, first, step, baseband.centre), channel
+
+
+def isolating_channel(box: Box, neighbours: Sequence[Box], is_complex: bool) -> Channel | None:
+    """The band that keeps out what else is on meanwhile, or None if the signal is alone."""
+    others = [each for each in neighbours if box.shared_time(each) > 0 and each.power >= _AUDIBLE_SHARE * box.power]
+    return clear_channel(box, _channel_width(box), others, is_complex) if others else None
+
+
+def _channel_width(box: Box) -> float:
+    return max(_CHANNEL_WIDTHS * box.width, _SKIRT_ROOM * (box.width + 2 * box.skirt))
 
 
 def energy_of(

@@ -13,7 +13,7 @@ class DetectorSettings:
     """Each has its unit in its name, or is a plain ratio.
 
     Attributes:
-        false_alarms_per_sample: In Gaussian noise. It sets the threshold of the tiles, and of the test that confirms them.
+        false_alarms_per_sample: In Gaussian noise. It sets the tiles' threshold, and that of their confirmation.
         shortest_samples: Anything shorter is a spike.
         dynamic_range_db: While one signal is on, another that has this much less power is taken for its distortion.
         weakest_steady_db: The SNR below which a tone that never stops is taken for the receiver's own.

@@ -9,8 +9,9 @@ import numpy as np
 
 from drsn_jax.detection.artefacts import LONG_SWELL, is_birdie, share_of_band
 from drsn_jax.detection.box import Box, bounding_box
+from drsn_jax.detection.channeliser import Channel
 from drsn_jax.detection.conditioning import Samples
-from drsn_jax.detection.cutting import MARGIN_SHARE, Cut, Energy, cut_box, energy_of, middle_of
+from drsn_jax.detection.cutting import MARGIN_SHARE, Cut, Energy, cut_box, energy_of, isolating_channel, middle_of
 from drsn_jax.detection.history import History, Segment
 from drsn_jax.detection.noise_floor import is_noise_like
 from drsn_jax.detection.packets import LONGEST_PAUSE, is_packet, may_be_keyed
@@ -27,12 +28,13 @@ _RAW_MARGIN = 2**12
 
 
 class Found(NamedTuple):
-    """A signal that has ended. `raw` holds the recording's own samples around the cut."""
+    """A signal that has ended. `raw` holds the recording's own samples around the cut, and `band` parts it from others."""
 
     box: Box
     energy: Energy
     cut: Cut
     raw: Cut
+    band: Channel | None
 
 
 @dataclasses.dataclass(eq=False)
@@ -150,7 +152,8 @@ class Tracker:
         energy = Energy(energy.frequencies, energy.cumulative * segment.scale**2, energy.noise * segment.scale**2)
         first, last = max(held.start - _RAW_MARGIN, bounds[0]), min(held.stop + _RAW_MARGIN, bounds[1])
         raw = Cut(self._history.read(first, last, None), first, 1, 0.0)
-        return Found(box, track.energy.plus(energy) if track and track.energy else energy, middle_of(cut), raw)
+        energy = track.energy.plus(energy) if track and track.energy else energy
+        return Found(box, energy, middle_of(cut), raw, isolating_channel(held, neighbours, self._is_complex))
 
     def _bursts_taken_for_the_floor(self, segment: Segment, tracks: list[list[Box]]) -> list[list[Box]]:
         """A burst that fills the band and a segment is that segment's floor. It goes on while the floor is as high."""

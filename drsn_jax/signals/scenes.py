@@ -17,7 +17,7 @@ from drsn_jax.signals.noise import stationary_noise
 from drsn_jax.signals.waveforms.catalogue import PULSE_WAVEFORMS, WAVEFORMS
 
 CLASSES = ("lfm", "barker", "costas", "frank", "cw", "nlfm", "bpsk", "qpsk", "qam16", "fsk2", "fsk4", "ook", "fm")
-MAX_SCENE_SAMPLES, MAX_EMITTERS = 2**24, 32
+MAX_SCENE_SAMPLES, MAX_EMITTERS, MAX_SNR_DB = 2**24, 32, 100
 
 PULSE_SAMPLES, BURST_SAMPLES = (512, 2048), (4096, 16384)
 PULSE_INTERVAL = (4.0, 16.0)  # In lengths of the pulse.
@@ -59,6 +59,8 @@ class Receiver:
 
 EIGHT_BIT_RECEIVER = Receiver(tilt_db=6, droop_db=3, image_db=-40, dc_offset=2 - 1j, headroom_db=10, bits=8)
 
+RECEIVERS = {"ideal": Receiver(), "eight_bit": EIGHT_BIT_RECEIVER}
+
 
 class Emission(NamedTuple):
     """One pulse or burst of a scene. Frequencies are in cycles per sample, and the SNR counts the signal's own band."""
@@ -95,6 +97,8 @@ def draw_scene(
         raise InputError(
             f"A scene has {BURST_SAMPLES[1] + 1:,} to {MAX_SCENE_SAMPLES:,} samples and 1 to {MAX_EMITTERS} emitters."
         )
+    if not all(-MAX_SNR_DB <= each <= MAX_SNR_DB for each in snr_db):
+        raise InputError(f"A scene's `snr_db` must lie from -{MAX_SNR_DB} to {MAX_SNR_DB}.")
     class_key, noise_key, *keys = jax.random.split(key, 2 + emitters)
     names = [classes[k % len(classes)] for k in jax.random.permutation(class_key, max(len(classes), emitters)).tolist()]
     clean, emissions, slot = np.zeros(length, np.complex64), [], USED_BAND / emitters
