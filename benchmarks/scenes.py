@@ -95,7 +95,7 @@ def captures(folder: Path, figures: Path | None) -> Table:
     for entry in json.loads((folder / "expected.json").read_text())["files"]:
         signals = classified(drsn.read_recording(folder / entry["file"]), figures and figures / f"{entry['file']}.png")
         labels = ", ".join(
-            f"{count} {name}" for name, count in zip(*np.unique_counts([each.label for each in signals]))
+            f"{count} {name}" for name, count in zip(*np.unique_counts([each.label for each in signals]), strict=True)
         )
         rows.append([entry["file"], " to ".join(map(str, entry["packets"] or [])), "/".join(entry["labels"]), labels])
     return Table("Real captures", ["file", "packets", "truth", "rows"], rows)

@@ -27,6 +27,7 @@ _LONGEST_SPIKE = 100  # Samples.
 _SPIKE_SHARE, _SWELL_SHARE, _WIDE_SPIKE_SHARE = 0.38, 0.6, 0.75  # Of the band.
 _STRONGEST_INTERFERENCE, _STRONGEST_SPIKE = 6.0, 60.0  # In power, over the noise.
 _LEAST_KURTOSIS_SNR = 0.5  # A weaker signal hardly changes the kurtosis of the noise.
+_MANY_BURSTS, _LEAST_SNR_AMID_BURSTS = 5, 0.7  # In a segment, and in a box's own band.
 _STEADY_KURTOSIS = 0.6  # Of Gaussian noise's. A constant envelope has half.
 _LEAST_DC_PULSE_SNR = 4.0
 
@@ -85,7 +86,18 @@ def is_offset_change(pulse: Box, x: Samples, floor: NoiseFloor, boxes: Sequence[
     return level > 0.5 * pulse.power and (is_outshone or is_open)
 
 
-def is_noise_burst(pulse: Box, x: Samples, floor: NoiseFloor) -> bool:
+def without_interference(tracks: Sequence[list[Box]], x: Samples, floor: NoiseFloor) -> list[list[Box]]:
+    """Drop bursts of noise. Where they are common the floor is unsteady, so drop what hardly rises above it too."""
+    bursts = {pulse for track in tracks for pulse in track if _is_noise_burst(pulse, x, floor)}
+    least = _LEAST_SNR_AMID_BURSTS if len(bursts) >= _MANY_BURSTS else 0
+
+    def is_swell(pulse: Box) -> bool:
+        return pulse.duration > FRAME_SIZES[-1] and pulse.power < least * floor.under(pulse) * pulse.width
+
+    return [[pulse for pulse in track if pulse not in bursts and not is_swell(pulse)] for track in tracks]
+
+
+def _is_noise_burst(pulse: Box, x: Samples, floor: NoiseFloor) -> bool:
     """True for a swell of noise over most of the band: interference if it is slight, and a change of gain if long."""
     snr, share = pulse.power / (floor.power * float(floor.gain_at(pulse.start))), share_of_band(pulse, floor.is_complex)
     samples = x[pulse.start : pulse.stop]
@@ -98,7 +110,7 @@ def is_noise_burst(pulse: Box, x: Samples, floor: NoiseFloor) -> bool:
         return False
     # A sweep is as wide, but fills few bins of each frame. The median of noise is 0.69 of its mean.
     cells = stft_power(samples[:LONG_SWELL], FRAME_SIZES[1])
-    return np.median(cells, axis=1).mean() > 0.55 * cells.mean()
+    return np.median(cells, axis=1).mean() > (0.55 if pulse.duration > FRAME_SIZES[-1] else 0.62) * cells.mean()
 
 
 def share_of_band(box: Box, is_complex: bool) -> float:

@@ -13,6 +13,7 @@ from drsn_jax.detection.conditioning import Samples
 
 _TAPER = 0.2  # Of a channel's width, at each edge. A softer edge rings less.
 _RINGING = 4  # Cycles of a channel's width, for which its filter rings.
+_SCRAP_SHARE = 0.01  # Of a signal's energy. A click across its band must not narrow its channel.
 _NOTCH_SHARE = 0.2  # A neighbour inside a signal's band is notched out if it is this much narrower.
 
 
@@ -43,7 +44,8 @@ def clear_channel(box: Box, width: float, neighbours: Iterable[Box], is_complex:
     for other in neighbours:
         offset = box.offset_of(other)
         gap = abs(offset) - (box.width + other.width) / 2
-        if other is box or box.shared_time(other) <= 0:
+        is_scrap = other.power < box.power and other.energy < _SCRAP_SHARE * box.energy and gap < 0
+        if other is box or is_scrap or box.shared_time(other) <= 0:
             continue
         if abs(offset) > box.width / 2:
             # The stronger of the two has the wider skirts, so it gets more of the gap.

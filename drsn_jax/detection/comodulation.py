@@ -11,6 +11,7 @@ import scipy.fft
 from jaxtyping import Bool, Complex, Float
 
 from drsn_jax.detection.box import Box, BoxIndex, bounding_box
+from drsn_jax.detection.cfar import FAINT_ENERGY
 from drsn_jax.detection.channeliser import clear_channel
 from drsn_jax.detection.conditioning import Samples, quantile
 from drsn_jax.detection.merging import Link, links_between
@@ -63,6 +64,8 @@ def turn_links(index: BoxIndex, spectrograms: list[Spectrogram]) -> list[Link]:
 def _take_turns(shorter: Box, longer: Box, spectrograms: list[Spectrogram]) -> bool:
     if shorter.shared_time(longer) < 0.8 * shorter.duration or shorter.shared_band(longer) > 0:
         return False
+    if longer.energy < FAINT_ENERGY * spectrograms[0].noise_density(longer):
+        return False  # One wide box would dilute them. They are joined once each has been confirmed.
     spectrogram = resolving_band(spectrograms, abs(shorter.offset_of(longer)) / 1.3)
     own, other = (np.maximum(spectrogram.power(box.during(longer.start, longer.stop)), 0) for box in (shorter, longer))
     frames, first = spectrogram.frames(shorter.start, shorter.stop), spectrogram.frames(longer.start, longer.stop).start

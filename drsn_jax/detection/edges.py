@@ -49,7 +49,8 @@ def find_pulses(
     level = max(decision_level(snr), (_OFF_SHARE if spread < _STEADY_SPREAD else _OFF_SHARE / 10) * snr)
     # Only a steady envelope makes a short dip telling. Noise-like signals dip all the time.
     nats = max(min(math.log1p(snr), -math.log(_OFF_SHARE)), min(0.3 / spread**2, 50) * (snr > _STRONG_SNR))
-    evidence = (np.minimum(squares / level, 3) - 1) * (nats * min(box.width * step, 1))
+    independent = math.sqrt(box.width * channel.width) if spread < _STEADY_SPREAD else box.width  # In each sample.
+    evidence = (np.minimum(squares / level, 3) - 1) * (nats * min(independent * step, 1))
     spans = on_spans(evidence, _SWITCH_NATS, first == 0, last == len(x))
     if not len(spans):
         return []

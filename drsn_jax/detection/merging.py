@@ -22,6 +22,9 @@ _LONGEST_CROSSING = 2**13  # Samples.
 _MOST_HOP_CYCLES = 100  # Of its band, in a hop or a run of hops.
 _LINE_GAP = 0.08  # Cycles per sample, from a signal to a line of its own.
 _SIDELOBE_RATIO, _SIDEBAND_RANGE = 12.0, 1000.0
+_EXACT_SAMPLES = 12
+_BOTH_FAINT = 3.0  # Times the faint energy. Neither is then clear enough to show that it stands alone.
+_LIKE_LENGTH, _SAME_SPAN = 4, 0.7
 _TRIED_PULSES = 8
 _EDGE_NATS = 12.0  # An edge is good to the time in which the signal gathers this much energy, over the noise's density.
 
@@ -31,14 +34,20 @@ def groups(index: BoxIndex, links: Iterable[Link], sure: Iterable[Link] = ()) ->
     links, sure = _without_bridges(links), set(sure)
     linked = {box for link in (*links, *sure) for box in link}
 
-    @functools.cache
-    def lone_twins(box: Box) -> int:
-        twins = index.twins_of(box)
-        count = sum(twin not in linked for twin in twins)
-        return count if 2 * count >= len(twins) else 0
+    twins = {box: index.twins_of(box) for box in linked}
+
+    def stands_alone(box: Box) -> bool:
+        return sum(twin not in linked for twin in twins[box]) >= max(len(twins[box]) / 2, 2)
+
+    def is_chance(one: Box, other: Box) -> bool:
+        if one.shared_band(other) > min(one.width, other.width) / 2 or not (stands_alone(one) or stands_alone(other)):
+            return False
+        shorter, longer = sorted((one.duration, other.duration))
+        both_repeat = bool(twins[one] and twins[other])
+        return longer > _LIKE_LENGTH * shorter or (both_repeat and one.shared_time(other) < _SAME_SPAN * longer)
 
     group_of = {box: [box] for box in index.boxes}
-    links = [link for link in links if _are_in_one_band(*link) or max(map(lone_twins, link)) < 2]
+    links = [link for link in links if not is_chance(*link)]
     for one, other in (*links, *sure):
         if group_of[one] is not group_of[other] and not _encloses_a_stranger(one, other, index):
             kept, joining = sorted((group_of[one], group_of[other]), key=len, reverse=True)
@@ -56,10 +65,6 @@ def _encloses_a_stranger(one: Box, other: Box, index: BoxIndex) -> bool:
     shared = np.minimum(index.stop, max(one.stop, other.stop)) - np.maximum(index.start, min(one.start, other.start))
     is_between = np.abs(wrapped(index.centre - middle)) < gap / 2
     return bool((is_between & (shared * index.power > max(one.energy, other.energy))).any())
-
-
-def _are_in_one_band(one: Box, other: Box) -> bool:
-    return one.shared_band(other) > min(one.width, other.width) / 2
 
 
 def _without_bridges(links: Iterable[Link]) -> list[Link]:
@@ -165,13 +170,15 @@ def _meetings(fewer: Sequence[Box], more: Sequence[Box], floor: NoiseFloor) -> i
 
 
 def _meet(first: Box, second: Box, noise_density: float) -> bool:
-    weaker, shorter = min(first.power, second.power), min(first.duration, second.duration)
+    weaker, (shorter, longer) = min(first.power, second.power), sorted((first.duration, second.duration))
     shared, ratio = first.shared_time(second), first.power_ratio(second)
-    if min(first.energy, second.energy) < FAINT_ENERGY * noise_density:
-        return shared > -shorter and max(first.duration, second.duration) < 16 * shorter and ratio < 2 * _LIKE_POWER
+    least, most = sorted(each.energy / (FAINT_ENERGY * noise_density) for each in (first, second))
+    if least < 1 or most < _BOTH_FAINT:
+        return shared > -longer and longer < 16 * shorter and ratio < 2 * _LIKE_POWER
     tolerance = min(4 + 0.04 * shorter + _EDGE_NATS * noise_density / weaker, shorter / 2)
     hands_over = abs(shared) < min(tolerance, 4 + 0.5 / min(first.width, second.width)) and ratio < 2
-    hands_over &= all(each.width * each.duration < _MOST_HOP_CYCLES for each in (first, second))
+    are_hops = [each.width * each.duration < _MOST_HOP_CYCLES for each in (first, second)]
+    hands_over &= all(are_hops) or (any(are_hops) and abs(shared) < _EXACT_SAMPLES)
     apart = max(abs(first.start - second.start), abs(first.stop - second.stop))
     are_tones = all(each.is_plain or each.width < LINE_WIDTH for each in (first, second))
     is_chord = are_tones and apart < 2 * tolerance and first.start > 0 and ratio < _LIKE_POWER

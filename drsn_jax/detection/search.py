@@ -9,10 +9,10 @@ import numpy as np
 from drsn_jax.detection.artefacts import (
     clipping_distortion_db,
     is_birdie,
-    is_noise_burst,
     is_offset_change,
     is_own_tone,
     with_steadiness,
+    without_interference,
 )
 from drsn_jax.detection.box import Box, BoxIndex, bounding_box
 from drsn_jax.detection.cfar import Hits
@@ -66,9 +66,10 @@ def search(raw: Samples, passband: float, settings: DetectorSettings) -> Search:
     spurs += (artefacts := [box for box in boxes if is_own_tone(box, floor, len(x), settings)])
     boxes = [box for box in boxes if box not in artefacts]
     floor = beneath_weak_signals(floor, boxes, spectrograms[1]) if len(spectrograms) > 1 else floor
+    tracks = without_echoes(_tracks(x, boxes, spurs, floor, settings), floor.is_complex, dynamic_range_db)
     tracks = [
-        [each for each in track if not is_noise_burst(each, x, floor) and not is_offset_change(each, x, floor, boxes)]
-        for track in without_echoes(_tracks(x, boxes, spurs, floor, settings), floor.is_complex, dynamic_range_db)
+        [each for each in track if not is_offset_change(each, x, floor, boxes)]
+        for track in without_interference(tracks, x, floor)
     ]
     return Search(x, segment.scale, floor, [track for track in tracks if track], spurs)
 

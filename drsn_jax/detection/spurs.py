@@ -39,6 +39,7 @@ _SAME_LENGTH = 0.2  # The chance that a stranger also lasts as long as the sourc
 
 # Multiples of a carrier. I/Q imbalance gives -1, and clipping I and Q apart gives -3, 5, -7 and so on.
 _COMPLEX_HARMONICS, _REAL_HARMONICS = (-1, -3, 5, -7, 9), (2, 3, 5, 7)
+_LEAST_IMAGE_RATIO = 60.0  # Even a poor receiver's image is this much weaker.
 _PICTURE, _MIRROR_CORRELATION = 6, 0.7  # Cells along each side of a coarse picture, and how alike two must be.
 _MOST_SOURCES = 4
 _CLEAR_SNR = 8.0  # In its own band.
@@ -112,7 +113,8 @@ def without_echoes(
     def is_echo(pulse: Box, source: Box) -> bool:
         slack = min(edge_blur(pulse) / 2, 0.2 * pulse.duration)
         has_its_edges = abs(source.start - pulse.start) < slack and abs(source.stop - pulse.stop) < slack
-        is_click = pulse.duration < source.duration / 4 and pulse.shared_time(source) < pulse.duration
+        from_an_edge = min(pulse.start - source.start, source.stop - pulse.stop)
+        is_click = pulse.duration < source.duration / 4 and from_an_edge < pulse.duration
         if pulse.shared_band(source) > (0 if has_its_edges or is_click else pulse.width / 2):
             return is_click or pulse.shared_time(source) > 0.7 * pulse.duration
         weaker_db = 10 * math.log10(source.power / pulse.power)
@@ -201,9 +203,10 @@ def _kinds(box: Box, source: Box, spectrograms: list[Spectrogram], *, near_only:
         is_line = box.width * spectrogram.size < _LINE_CYCLES
         if is_line and gap < source.width / 2 and box.width < source.width / 4:
             yield _NEAR_LINE
-        if near_only and gap > source.width / 2:
-            return
-        if box.power * offset**2 < _SIDELOBE_SHARE * source.power * source.width * max(box.width, source.width / 3):
+        is_plausible = not near_only or gap < source.width / 2
+        if is_plausible and box.power * offset**2 < _SIDELOBE_SHARE * source.power * source.width * max(
+            box.width, source.width / 3
+        ):
             if gap < source.skirt and own < _SKIRT_RIPPLE * density(
                 box.centre - math.copysign(box.width, offset), box.width
             ):
@@ -221,9 +224,9 @@ def _kinds(box: Box, source: Box, spectrograms: list[Spectrogram], *, near_only:
                 whole[spectrogram.bins(centre - box.width / 2, centre + box.width / 2)].mean()
                 for centre in (box.centre, mirror)
             )
-            if here / 3 < there < 3 * here and here > own * box.duration / source.duration / 2:
+            if is_plausible and here / 3 < there < 3 * here and here > own * box.duration / source.duration / 2:
                 yield _MIRRORED_POWER
-        if _is_harmonic(box, source, carrier, spectrogram.is_complex):
+        if is_plausible and _is_harmonic(box, source, carrier, spectrogram.is_complex):
             yield _HARMONIC
 
 
@@ -246,11 +249,13 @@ def _is_mirrored(box: Box, carrier: float, spectrogram: Spectrogram) -> bool:
 
 
 def _is_harmonic(box: Box, source: Box, carrier: float, is_complex: bool) -> bool:
-    """True if the box holds a multiple of the carrier, and is no wider than that harmonic would be."""
+    """True if the box holds a multiple of the carrier, and is no wider or stronger than that harmonic can be."""
     for order in _COMPLEX_HARMONICS if is_complex else _REAL_HARMONICS:
         place, width = wrapped(order * carrier), abs(order) * source.width
         apart = abs(wrapped((place if is_complex else abs(place)) - box.centre))
-        if apart < min(width, box.width + source.width) / 2 and box.width < 2 * width + 2 / box.duration:
+        least_ratio = _LEAST_IMAGE_RATIO if order == -1 else order**2 / 2  # A square wave's fall with their order.
+        is_there = apart < min(width, box.width + source.width) / 2 and box.width < 2 * width + 2 / box.duration
+        if is_there and source.power > least_ratio * box.power:
             return True
     return False
 

@@ -28,7 +28,7 @@ _RAW_MARGIN = 2**12
 
 
 class Found(NamedTuple):
-    """A signal that has ended. `raw` holds the recording's own samples around the cut, and `band` parts it from others."""
+    """A signal that has ended. `raw` is the recording itself around the cut, and `band` parts it from others."""
 
     box: Box
     energy: Energy

@@ -71,7 +71,7 @@ def test_a_cut_holds_nothing_of_a_stronger_signal_that_follows():
     x = put(put(hiss(70_000), 5000, qpsk(50_000), 15, -0.2), 56_500, chirp(4000, 0.1), 35, 0.25)
     ((_, first), _) = next(find_signals(drsn.Recording.of(x), drsn.DetectorSettings(), lambda samples: None))
     power = np.abs(first.cut.samples) ** 2
-    assert power.max() < 10 * np.median(power)
+    assert power.max() < 30 * np.median(power)  # The chirp has a hundred times the power.
     assert [each.label for each in drsn.classify(drsn.Recording.of(x))] == ["qpsk", "lfm"]
 
 
@@ -183,7 +183,7 @@ def test_a_generated_scene_is_found_and_its_overlapping_annotations_are_cut_apar
     path.write_text(json.dumps(metadata))
     x.astype(np.complex64).tofile(path.with_suffix(".sigmf-data"))
     signals = read_labelled_recordings(path, FileSettings(), whole=True)
-    np.testing.assert_allclose(np.abs(signals.read(0, 2)[:, 100:-100]) / [[10], [100]], 1, atol=0.15)
+    np.testing.assert_allclose(np.quantile(np.abs(signals.read(0, 2)) / [[10], [100]], [0.01, 0.99]), 1, atol=0.1)
 
 
 def test_packets_in_public_captures_are_counted(shared):

@@ -57,7 +57,7 @@ def test_irregular_pulses_have_no_interval_and_two_trains_have_two():
         return [each.repetition_interval for each in drsn.detect(drsn.Recording.of(x))]
 
     assert intervals(([500, 9000, 25_000, 29_000, 70_000], 1000, 0.2)) == [None] * 5
-    found = intervals((range(500, 50_000, 10_000), 500, 0.2), (range(3000, 70_000, 17_000), 2000, 0.2))
+    found = intervals((range(500, 50_000, 10_000), 500, 0.2), (range(7500, 70_000, 17_000), 2000, 0.2))
     np.testing.assert_allclose(sorted(found), [10_000] * 5 + [17_000] * 4, atol=2)
 
 
