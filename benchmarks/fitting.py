@@ -16,6 +16,7 @@ import numpy as np
 import scipy.signal
 
 import drsn_jax as drsn
+from drsn_jax.analysis.named_signal import NamedSignal
 from drsn_jax.analysis.naming import Naming, fitted_naming
 from drsn_jax.report.style import panels, styled
 from drsn_jax.report.tables import Table, percent
@@ -82,7 +83,7 @@ def print_scenes(model: str = "general") -> None:
     print_table(Table("Parameters in crowded scenes, %", ["parameter", "signals", *outcomes], rows))
 
 
-def _overlap(signal: drsn.NamedSignal, sent: Sent) -> int:
+def _overlap(signal: NamedSignal, sent: Sent) -> int:
     return min(signal.stop, sent.stop) - max(signal.start, sent.start)
 
 

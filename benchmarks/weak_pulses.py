@@ -1,7 +1,7 @@
 """What the fit adds on weak radar pulses: `python -m benchmarks.weak_pulses [PART ...]`.
 
 The parts are `general`, on the package's generator; `rows`, on another's pulses of 256 samples; and `radar7`, beside
-the Bayes classifier on the same pulses. All are in Gaussian noise, and `unknown` or a family's name is a miss.
+the Bayes limit. All are in Gaussian noise, and `unknown` or a family's name is a miss.
 """
 
 import sys
@@ -16,7 +16,6 @@ import scipy.signal
 import drsn_jax as drsn
 from drsn_jax.analysis.cut_pulses import classify_rows
 from drsn_jax.datasets.synthetic import draw_grid
-from drsn_jax.evaluation.bayes import bayes_log_likelihoods
 from drsn_jax.report.tables import Table, percent
 from drsn_jax.report.terminal import print_table
 from tests import second_generator
@@ -74,17 +73,16 @@ def print_rows(model: str = "general", snr_db: tuple[int, ...] = (-6, 0, 10), co
     print_table(Table("Simulated pulses of 256 samples in 12 classes, %", ["SNR", "network", "with the fit"], rows))
 
 
-def print_radar7(snr_db: tuple[int, ...] = (-14, -12, -10), count: int = 72) -> None:
+def print_radar7(snr_db: tuple[int, ...] = (-14, -12, -10), count: int = 100) -> None:
     family, rows = drsn.RadarPulses(), []
 
     def bayes_snr(accuracy: float) -> float:
         return float(np.interp(accuracy, list(BAYES_LIMIT.values()), list(BAYES_LIMIT)))
 
     for snr, (pulses, names) in zip(snr_db, drawn(family, snr_db, count), strict=True):
-        best = np.mean(np.array(family.classes)[bayes_log_likelihoods(pulses, [snr]).argmax(axis=1)] == names)
         scores = accuracies("radar7", pulses, names)
-        gaps = [f"{bayes_snr(best) - bayes_snr(score):.1f}" for score in scores]
-        rows.append([f"{snr} dB", *map(percent, [*scores, best]), *gaps])
+        gaps = [f"{snr - bayes_snr(score):.1f}" for score in scores]
+        rows.append([f"{snr} dB", *map(percent, [*scores, BAYES_LIMIT[snr]]), *gaps])
     header = ["SNR", "network", "with the fit", "Bayes", "network's gap, dB", "fit's gap, dB"]
     print_table(Table("radar7, %", header, rows))
 

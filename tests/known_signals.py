@@ -30,7 +30,7 @@ def _ring(count, radius=1.0, offset=0.5):
 POINTS = {
     "ook": np.arange(2),
     "ask4": np.arange(4),
-    **{f"pam{order}": np.arange(1 - order, order, 2) for order in (4, 8, 16)},
+    **{f"pam{order}": np.arange(1 - order, order, 2) for order in (2, 4, 8, 16)},
     "bpsk": _ring(2),
     **dict.fromkeys(("qpsk", "pi4_qpsk", "oqpsk"), _ring(4)),
     **{f"psk{order}": _ring(order) for order in (8, 16, 32)},

@@ -156,8 +156,9 @@ def fitted_naming(
         choose_label(probabilities, families=False) if is_forced else choose_label(_named(posterior, network))
     )
     members = [name for name in fits if label in (name, FAMILY_OF[name])]
-    fit = fits[max(members, key=lambda name: posterior.get(name, 0))] if members else Fit()
-    if label not in fits:  # What depends on the order or the code is not known either.
+    likeliest = max(members, key=lambda name: posterior.get(name, 0), default=UNKNOWN)
+    fit = fits.get(likeliest, Fit())
+    if label != likeliest:  # What depends on the order or the code is not known either.
         fit = dataclasses.replace(fit, chips=None, tone_spacing=None)
     shown = evidence_for(signal, fit, FAMILY_OF.get(label)) if evidence else None
     return _with_fit(Naming(label, confidence, probabilities, evidence=shown), fit, signal.step)

@@ -104,6 +104,14 @@ def test_a_real_recording_gives_the_same_rates():
     assert_measured(fitted_naming((x * known_signals.cis(0.2 * np.arange(len(x)))).real, network("fsk")), truth)
 
 
+def test_data_with_no_carrier_gives_its_rate():
+    rng = seeded("nrz")
+    signal, truth = known_signals.linear(rng, "pam2", 5.1, 600, 0.5)
+    naming = fitted_naming(signal.real / signal.real.std() + 0.1 * rng.normal(size=len(signal)), network("nrz"))
+    assert naming.label == "nrz"
+    assert_measured(naming, truth)
+
+
 def test_a_taught_class_is_left_to_the_network():
     rng = seeded("taught")
     x = known_signals.received(rng, known_signals.linear(rng, "bpsk", 4, 300)[0], 25)

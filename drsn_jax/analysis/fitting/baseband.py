@@ -32,7 +32,8 @@ _CLEAR_SNR = (3.0, 10.0)
 _ROUNDING = 1e-13  # The power that single precision leaves of a peak of one.
 _CELLS = 64
 _SPIKE_BLOCK = 16
-_SPIKE_LIMIT = 3.2  # In geometric means of the magnitude. Complex Gaussian noise passes it once in 300 samples.
+# In geometric means of the magnitude. Gaussian noise passes them about once in 300 complex samples, or 60 real ones.
+_SPIKE_LIMIT, _REAL_SPIKE_LIMIT = 3.2, 4.4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,7 +136,8 @@ def without_spikes(x: Inexact[np.ndarray, " time"]) -> Inexact[np.ndarray, " tim
     near = np.maximum(logs, logs.mean())
     near[1:], near[:-1] = np.maximum(near[1:], logs[:-1]), np.maximum(near[:-1], logs[1:])
     near[1:] = np.maximum(near[1:], logs[:-1])
-    limit = _SPIKE_LIMIT * np.exp(near).astype(np.float32)[np.arange(len(x)) * blocks // len(x)]
+    limits = np.exp(near).astype(np.float32) * (_SPIKE_LIMIT if np.iscomplexobj(x) else _REAL_SPIKE_LIMIT)
+    limit = limits[np.arange(len(x)) * blocks // len(x)]
     return x * np.minimum(limit / (size + TINY), 1)
 
 
@@ -185,7 +187,7 @@ def _raised_cells(levels: Float[np.ndarray, " cell"], values: float, depth: floa
     than `depth` times the mean.
     """
     count = len(levels)
-    levels = np.maximum(levels, max(depth, 1e-6) * levels.mean()) + TINY
+    levels = np.maximum(levels, max(depth, 1e-6) * levels.mean(), dtype=float) + TINY  # Sums of these are subtracted.
     total = np.concatenate([[0], np.cumsum(levels)])
     start, stop = _runs(count)
     inner, length = total[stop] - total[start], stop - start

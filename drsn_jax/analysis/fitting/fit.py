@@ -41,11 +41,13 @@ class Verdict(NamedTuple):
         fits: By class, or by family for an order that has no class. Empty if the members cannot be told apart.
         proof: How much of the support stands where the network proposes something else. Speech and other signals
             that repeat can be fitted as symbols too.
+        symbol_rate: One that holds for any member, even one that was not fitted.
     """
 
     support: float
     fits: dict[str, Fit]
     proof: float = 1.0
+    symbol_rate: float | None = None
 
 
 UNDECIDED = Verdict(0.0, {})

@@ -105,7 +105,7 @@ def fit_fsk(signal: Baseband, proposed: Probabilities) -> Verdict:
     placed = signal.placed(waveform[(np.arange(int(len(waveform) * step)) / step).astype(int)])
     fits = {_ORDERS[each.order]: Fit(weight * each.structure, symbol_rate=symbol_rate) for each in best.orders}
     fits[_ORDERS[top.order]] = Fit(weight * top.structure, explained, symbol_rate, spacing, waveform=placed)
-    return Verdict(support, fits, proof)
+    return Verdict(support, fits, proof, symbol_rate)
 
 
 def _stretch(x: Samples, width: float, passband: float) -> _Stretch:

@@ -98,7 +98,7 @@ def fit_linear(signal: Baseband, proposed: Probabilities) -> Verdict:
     }
     has_clock = ramp(clock.line.prominence, CLEAR_LINE, 2 * CLEAR_LINE) * ramp(signal.kurtosis, 1.1, 1.2)
     is_data = ramp(explained, 0.85, 0.93) * ramp(randomness(symbols.decided), 0.4, 0.6)
-    return Verdict(support, fits, max(has_points, has_clock) * is_data)
+    return Verdict(support, fits, max(has_points, has_clock) * is_data, rate)
 
 
 def _stretch(x: Samples, middle: float, width: float) -> _Stretch:

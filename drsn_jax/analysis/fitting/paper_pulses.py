@@ -17,7 +17,7 @@ from jaxtyping import Complex, Float
 
 from drsn_jax.analysis.fitting.baseband import explained_share, without_spikes
 from drsn_jax.analysis.fitting.fit import Fit, ramp
-from drsn_jax.analysis.fitting.spectra import TINY, energy, peak_offset, phasor
+from drsn_jax.analysis.fitting.spectra import TINY, energy, kurtosis, peak_offset, phasor, zero_padded
 from drsn_jax.signals.family import Uniform
 from drsn_jax.signals.pulses import CHIPS, WAVEFORMS, RadarPulses
 
@@ -27,6 +27,7 @@ _CARRIER_STEP, _SWEEP_STEP = 0.25, 1.25  # In cycles over the pulse. Half a step
 _CARRIER_MARGIN, _MARGIN_WEIGHT = 6.0, 0.02  # A pulse that was cut early or late seems to be on another carrier.
 _SHIFTS, _SHIFT_PRIOR = (-0.05, -0.025, 0.025, 0.05), 0.02  # In pulse lengths.
 _PHASES, _FREE_PHASE_PRIOR = 12, 0.05
+_BLOCKS_PER_CYCLE = 2.8  # Of the range of carriers. A carrier at the end of its own range then loses 2% of its energy.
 _LIKELIEST_TONES = 64
 _WEAKEST = 4.5  # Below this strength a pulse cannot be told from noise, so it is not worth a share of the prior.
 _SHORTLIST = 1e-3
@@ -34,6 +35,7 @@ _LARGEST_SEARCH = 8192e-6  # Samples times seconds. The paper's pulses have a si
 _MOST_NATS = 60.0
 _NETWORK_WEIGHT = 0.35  # The fit is all but optimal in Gaussian noise. The network adds what it knows of other noises.
 _LEAST_EXPLAINED = 0.45
+_SPIKY_KURTOSIS = 3.7  # Gaussian noise has 3, and there a limiter would only lose signal.
 
 Row = Float[np.ndarray, " time"]
 
@@ -57,7 +59,7 @@ def paper_posterior(
     """The classes' probabilities given a pulse, their fits, and the log-likelihood of a pulse against noise alone."""
     fits = _fits(row, family, network)
     values = np.array([fits[name].log_likelihood if name in fits else -np.inf for name in network])
-    against_noise = float(scipy.special.logsumexp(values) - math.log(len(values)))
+    against_noise = float(np.logaddexp.reduce(values) - math.log(len(values)))
     # In a strong pulse, what the formulas lack outweighs the noise, so the network counts for more.
     scale = _MOST_NATS / max(values.max(), _MOST_NATS)
     logits = scale * values + (1 - (1 - _NETWORK_WEIGHT) * scale) * np.log(np.array(list(network.values())) + 1e-9)
@@ -70,8 +72,9 @@ def paper_posterior(
 
 def _fits(row: Row, family: RadarPulses, proposed: dict[str, float]) -> dict[str, Fit]:
     """With log-likelihoods against noise alone. A strong pulse is tried as the likely classes only."""
-    x = row[: len(family.clock.t_us)].astype(float)
-    x = without_spikes(x - np.median(x))
+    x = row[: len(family.clock.t_us)].astype(float) / np.abs(row).max()
+    x -= np.median(x)
+    x = without_spikes(x) if kurtosis(x) > _SPIKY_KURTOSIS else x
     x = ((x - x.mean()) / (x.std() + TINY)).astype(np.float32)
     first = max(proposed, key=proposed.__getitem__)
     searches = {first: _search(x, family, first)}
@@ -142,24 +145,51 @@ def _modulations(family: RadarPulses, name: str) -> tuple[np.ndarray, Complex[np
     return sweeps.ravel(), phasor(-np.asarray(law(family.clock, **grid)[0]))
 
 
+@functools.lru_cache(maxsize=32)
+def _correlator(
+    family: RadarPulses, name: str, span: Uniform
+) -> Callable[[Row], Complex[np.ndarray, "template carrier"]]:
+    """Correlation with each modulation on each carrier.
+
+    With the modulation and the middle carrier taken off, the rest turns slowly. So blocks are summed first.
+    """
+    _, modulations = _modulations(family, name)
+    mhz, _, _ = _carriers(family, span)
+    t_us, middle = family.clock.t_us, mhz.mean()
+    size = max(int(len(t_us) / (_BLOCKS_PER_CYCLE * np.ptp(mhz) * 1e6 * family.duration_s)), 1)
+    padding = -len(t_us) % size
+    templates = np.pad((modulations * phasor(-middle * t_us)).T, ((0, padding), (0, 0)))
+    templates = np.ascontiguousarray(templates).view(np.float32).reshape(-1, size, 2 * len(modulations))
+    block_us = (np.arange(len(templates)) * size + (size - 1) / 2) * t_us[1]
+    offsets = phasor(-np.outer(block_us, mhz - middle)) * math.sqrt(2 / len(t_us))
+
+    def correlate(x: Row) -> np.ndarray:
+        sums = zero_padded(x, 0, padding).reshape(-1, 1, size) @ templates
+        return sums[:, 0].view(np.complex64).T @ offsets
+
+    return correlate
+
+
 def _steady(x: Row, family: RadarPulses, name: str) -> _Search:
     """A class of one or more tones, each at a phase of its own, under one modulation."""
     sweeps, modulations = _modulations(family, name)
-    grids = [_carriers(family, span) for span in _carrier_ranges(family, name).values()]
-    correlations = [(modulations * x) @ tones for _, _, tones in grids]
-    matches = [np.abs(each) / math.sqrt(len(grids)) for each in correlations]
+    spans = _carrier_ranges(family, name).values()
+    grids = [_carriers(family, span) for span in spans]
+    correlations = [_correlator(family, name, span)(x) for span in spans]
+    matches = [np.abs(each) * (1 / math.sqrt(len(grids))) for each in correlations]
 
     def log_likelihood(strength: float) -> float:
         total = 0.0
         for match, (_, prior, _) in zip(matches, grids, strict=True):
             top = float(match.max())
-            rows, columns = np.nonzero(match > top - 12 / strength)  # The rest add next to nothing.
-            z = strength * match[rows, columns].astype(float)
+            cells = np.flatnonzero(match > top - 12 / strength)  # The rest add next to nothing.
+            z, columns = strength * match.take(cells).astype(float), cells % len(prior)
             total += strength * top + math.log(
                 prior[columns] @ (scipy.special.i0e(z) * np.exp(z - strength * top)) / len(match)
             )
         return total
 
+    @functools.cache
     def fit() -> Fit:
         waveform, sweep = np.zeros(len(x), np.complex64), 0.0
         for correlation, match, (_, _, tones) in zip(correlations, matches, grids, strict=True):
@@ -177,11 +207,14 @@ def _steady(x: Row, family: RadarPulses, name: str) -> _Search:
 
 def _coded(x: Row, family: RadarPulses, name: str) -> _Search:
     """Each chip is one of two tones. Given their frequencies and phases, the chips are independent."""
-    in_chip = (np.arange(CHIPS)[:, None] == family.clock.chip) * x
+    chip = family.clock.chip
+    in_chip = (np.arange(CHIPS)[:, None] == chip) * x
     grids = [_carriers(family, span) for span in _carrier_ranges(family, name).values()]
     phases, options = phasor(-np.arange(_PHASES) / _PHASES), []
     for _, prior, tones in grids:
-        by_chip = ((in_chip.astype(np.complex64) @ tones)[:, :, None] * phases).real.reshape(CHIPS, -1)
+        # In real numbers: each chip's I and Q on each carrier, then their part along each phase.
+        parts = (in_chip @ tones.view(np.float32)).reshape(-1, 2)
+        by_chip = (parts @ np.stack([phases.real, -phases.imag])).reshape(CHIPS, -1)
         likely = np.argpartition(-np.maximum(by_chip, 0).sum(axis=0), _LIKELIEST_TONES)[:_LIKELIEST_TONES]
         options.append((by_chip[:, likely], *np.divmod(likely, _PHASES), prior[likely // _PHASES]))
     (low, low_tone, low_phase, low_prior), (high, high_tone, high_phase, high_prior) = options
@@ -195,9 +228,10 @@ def _coded(x: Row, family: RadarPulses, name: str) -> _Search:
         cells = strength * matches + np.log((1 + np.exp(-strength * np.abs(difference))).prod(axis=0)) + log_prior
         return float(cells.max() + np.log(np.exp(cells - cells.max()).sum()))
 
+    @functools.cache
     def fit() -> Fit:
         i, j = np.unravel_index(matches.argmax(), matches.shape)
-        is_high = (difference[:, i, j] > 0)[family.clock.chip]
+        is_high = (difference[:, i, j] > 0)[chip]
         if is_high.all():  # A plain tone, far above any of the paper's.
             return Fit(explained=0.0)
         (low_mhz, _, low_tones), (high_mhz, _, high_tones) = grids

@@ -13,6 +13,7 @@ from drsn_jax.analysis.fitting.baseband import Baseband
 from drsn_jax.analysis.fitting.fit import UNDECIDED, Fit, Probabilities, Verdict, ramp
 from drsn_jax.analysis.fitting.fsk import fit_fsk
 from drsn_jax.analysis.fitting.linear import fit_linear
+from drsn_jax.analysis.fitting.nrz import fit_nrz
 from drsn_jax.analysis.fitting.ofdm import fit_ofdm
 from drsn_jax.analysis.fitting.on_off import fit_on_off
 from drsn_jax.analysis.fitting.pulses import PULSE_CLASSES, fit_pulse
@@ -64,6 +65,8 @@ def _fit_keying(signal: Baseband, proposed: Probabilities) -> Verdict:
 _GROUPS = (
     _Group((*CONSTELLATIONS, *OTHER_CONSTELLATIONS), _fit_keying),
     _Group((*FSK_TONES, "fsk"), fit_fsk),
+    # BPSK on a low carrier is baseband data too, at several times its rate, so the network has to think of this.
+    _Group(("nrz",), lambda signal, _: fit_nrz(signal), least=0.05),
     _Group(("ofdm",), lambda signal, _: fit_ofdm(signal)),
     _Group(("fmcw", "css"), lambda signal, _: fit_sweeps(signal), trust=1.0),
     # A tone explains most of AM, and hops most of a short FSK burst, so here agreement proves little.
@@ -87,6 +90,8 @@ def fitted_posterior(signal: Baseband, network: Probabilities) -> tuple[Probabil
         if not proposed or mass < group.least:
             continue
         verdict = group.fit(signal, proposed)
+        if verdict.symbol_rate:
+            fits |= dict.fromkeys(proposed, Fit(symbol_rate=verdict.symbol_rate))
         fits |= verdict.fits
         agreement = _agreement(verdict, network)
         belief = max(verdict.proof, agreement)
