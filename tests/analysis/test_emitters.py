@@ -77,6 +77,11 @@ def test_a_bandwidth_that_is_measured_in_two_ways_does_not_split_a_radar(levels)
     assert [(count, interval) for count, _, interval in summary(signals)] == [(90, pytest.approx(8000))]
 
 
+def test_a_pulse_that_ran_into_an_earlier_one_is_known_by_its_end():
+    signals = [pulse(10_000 * n - 350 * (n == 5), duration=400 + 350 * (n == 5)) for n in range(12)]
+    assert summary(signals) == [(12, "fixed", 10_000)]
+
+
 def test_collisions_do_not_hide_a_jittered_radar():
     rng = np.random.default_rng(0)
     signals = [pulse(start) for start in np.cumsum(rng.uniform(8500, 11_500, 60))]

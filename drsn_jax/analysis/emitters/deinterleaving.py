@@ -37,6 +37,7 @@ _MIN_HOPPING_FILL, _MIN_FILL_GAIN = 0.5, 0.15  # For a train that hops to replac
 # What a split by measurement or label must explain, against timing alone: less where that is in doubt, and else more.
 _DOUBTFUL_MARGIN, _SURE_MARGIN = 0.85, 1.05
 _PERIODIC_SLOT_BONUS, _JITTERED_SLOT_BONUS = 3.0, 0.3
+_MINOR_BONUS = 1.0  # More, for a signal that has few like it to form an emitter with.
 _REACH_FRAMES = 4  # How far beyond a train's ends a pulse, or a train on another carrier, may continue it.
 _LEVEL_WEIGHT = 0.25  # Antennas turn and paths fade, so level says less than the other features.
 
@@ -239,8 +240,11 @@ def _adopt_strays(signals: Descriptors, trains: list[Train], owners: np.ndarray,
     for number, (members, timing) in enumerate(trains):
         own, reach = signals.starts[members], _REACH_FRAMES * (timing.frame or timing.interval or 0)
         near = np.arange(*np.searchsorted(times, [own[0] - reach, own[-1] + reach]))
-        is_due = fills_a_slot(times[near], own, timing, signals.timing_error(members))
-        bonus = np.where(is_due, slot_bonus(timing), np.where(is_minor[strays[near]], 0, -1))
+        # Where two pulses collided, the signal starts with one of them and stops with the other.
+        by_stop = times[near] + signals.durations[strays[near]] - np.median(signals.durations[members])
+        error = signals.timing_error(members)
+        is_due = fills_a_slot(times[near], own, timing, error) | fills_a_slot(by_stop, own, timing, error)
+        bonus = is_due * slot_bonus(timing) + np.where(is_minor[strays[near]], is_due * _MINOR_BONUS, is_due - 1)
         cost = Profile.of(signals, members).distance(signals.features[strays[near]]) - bonus
         better = cost < costs[near]
         costs[near[better]], owners[strays[near[better]]] = cost[better], number
