@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--pulses", action="store_true", help="each row of the file is one pulse, already cut")
     parser.add_argument("--classes", type=shared.names, help="choose among these only, such as lfm,nlfm")
     parser.add_argument(
-        "--no-fit", dest="fit", action="store_false", help="name by the network alone, which is quicker"
+        "--fit", action=argparse.BooleanOptionalAction, default=True, help="--no-fit names by the network alone, sooner"
     )
     add_reading_arguments(parser)
     shown = parser.add_argument_group("what to show")
