@@ -7,10 +7,10 @@ from jaxtyping import Float, Inexact
 
 Samples = Inexact[np.ndarray, " time"]
 
-# Limits on a sample's power, over the geometric mean around it, for real and for complex samples. Gaussian noise
-# hardly reaches the gentle one. Noise that does so in more than `_IMPULSIVE_SHARE` of its samples gets the firm one.
-_GENTLE_LIMITS, _FIRM_LIMITS = (80.0, 24.0), (9.0, 4.0)
-_IMPULSIVE_SHARE = 0.002
+# A sample's power over the geometric mean around it, for real and for complex samples. Gaussian noise hardly reaches
+# the level of a spike. Noise that does so in more than `_IMPULSIVE_SHARE` of its samples gets the firm limit.
+_SPIKE_LEVELS, _GENTLE_LIMITS, _FIRM_LIMITS = (80.0, 24.0), (160.0, 64.0), (9.0, 4.0)
+_IMPULSIVE_SHARE = 0.0015
 _SHORT_BLOCK, _BLOCK, _LONG_BLOCK = 8, 64, 2048  # Samples. A pulse of 16 fills at least one short block.
 _CLEAR_RISE_SIGMAS = 5.5
 _RISE = 2.0  # In nats. A weaker pulse stays under the limit anyway, and its spikes must be limited as the noise's are.
@@ -103,11 +103,11 @@ def _limit_spikes(x: Samples, rounding_power: float) -> bool:
     logs = squares + np.float32(least)
     squares /= np.repeat(np.exp(_local_log_power(np.log(logs, out=logs))), _SHORT_BLOCK)
     ratio = squares[: len(x)]
-    limit = _GENTLE_LIMITS[np.iscomplexobj(x)]
+    spikes = np.flatnonzero(ratio > _SPIKE_LEVELS[np.iscomplexobj(x)])
+    # A short pulse is a run of spikes, and counts about once.
+    is_impulsive = bool(np.count_nonzero(np.diff(spikes) > _SHORT_BLOCK) > max(_IMPULSIVE_SHARE * len(x), 2))
+    limit = (_FIRM_LIMITS if is_impulsive else _GENTLE_LIMITS)[np.iscomplexobj(x)]
     spikes = np.flatnonzero(ratio > limit)
-    if is_impulsive := len(spikes) > max(_IMPULSIVE_SHARE * len(x), 2):
-        limit = _FIRM_LIMITS[np.iscomplexobj(x)]
-        spikes = np.flatnonzero(ratio > limit)
     x[spikes] *= np.sqrt(limit / ratio[spikes])
     return is_impulsive
 

@@ -1,6 +1,8 @@
 """Telling the pulses of one on-off keyed packet from those of a radar's train, by their timing alone."""
 
+import itertools
 import math
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,9 +10,9 @@ from jaxtyping import Float
 
 from drsn_jax.detection.box import Box
 
-LEAST_PULSES = 6
-LONGEST_PAUSE = 20  # Inside a packet, in lengths of its usual pulse.
-
+_LEAST_PULSES = 6
+_PAUSE_WIDTHS, _PAUSE_PERIODS = 20, 8  # The longest pause inside a packet, in its usual pulses and periods.
+_LONGEST_WAIT = 2**19  # Samples.
 _MOST_KEYED_CYCLES = 150  # Of its band, in a pulse. A cheap oscillator chirps, so this leaves it some room.
 _KEYED_SHARE = 0.4
 _LONGEST_CYCLE = 8  # Pulses, in a radar's pattern.
@@ -19,20 +21,31 @@ _LEAST_DUTY, _INVERTED_DUTY = 0.2, 0.75
 _KEYED_RATIO = 1.5  # Of a message's long pulses to its short ones, at least.
 _LEAST_POSITIONS, _LONGEST_POSITION = 9, 16  # Intervals in a message, and their usual length in pulses.
 _ODD_SHARE = 0.05  # Of the widths at each extreme, which may be fragments or collisions.
+_BURST_SHARE = 0.6  # Of the time that a run is on.
 _EXACT = 0.06  # A transmitter's clock keeps each of a message's intervals within this share.
 _SAME = 0.15  # Lengths within this share of each other are one value.
 
 Lengths = Float[np.ndarray, " pulse"]
 
 
-def may_be_keyed(pulse: Box) -> bool:
+def _may_be_keyed(pulse: Box) -> bool:
     """True unless the pulse is modulated, and so a signal by itself."""
     return pulse.is_plain or pulse.width * pulse.duration < _MOST_KEYED_CYCLES
 
 
+def longest_pause(pulses: Sequence[Box]) -> float:
+    """How long after these pulses another may come and still belong to their packet."""
+    keyed = [pulse for pulse in pulses if _may_be_keyed(pulse)]
+    if not keyed:
+        return 0
+    periods = [later.start - pulse.start for pulse, later in itertools.pairwise(keyed)]
+    by_period = _PAUSE_PERIODS * statistics.median(periods) if len(keyed) >= _LEAST_PULSES else math.inf
+    return min(_PAUSE_WIDTHS * statistics.median(pulse.duration for pulse in keyed), by_period, _LONGEST_WAIT)
+
+
 def _are_keyed(pulses: Sequence[Box]) -> bool:
     """True if enough of the time goes to pulses that may be keyed."""
-    keyed = sum(pulse.duration for pulse in pulses if may_be_keyed(pulse))
+    keyed = sum(pulse.duration for pulse in pulses if _may_be_keyed(pulse))
     return keyed > _KEYED_SHARE * sum(pulse.duration for pulse in pulses)
 
 
@@ -46,16 +59,18 @@ def is_packet(pulses: Sequence[Box]) -> bool:
     starts, stops = np.array([(pulse.start, pulse.stop) for pulse in pulses], float).T
     widths, gaps = stops - starts, np.maximum(starts[1:] - stops[:-1], 1)
     duty = widths.sum() / (stops[-1] - starts[0])
-    odd = math.ceil(_ODD_SHARE * len(widths)) if len(widths) >= LEAST_PULSES else 0
+    odd = math.ceil(_ODD_SHARE * len(widths)) if len(widths) >= _LEAST_PULSES else 0
     short, long = np.sort(widths)[[odd, -1 - odd]]
-    if len(pulses) < LEAST_PULSES:  # Then only a carrier with a few brief pauses is a message.
+    if len(pulses) < _LEAST_PULSES:  # Then only a carrier with a few brief pauses is a message.
         return duty > _INVERTED_DUTY and long > _KEYED_RATIO * short
     if long < _KEYED_RATIO * short:
         return _is_keyed_by_position(np.diff(starts).astype(float), float(long)) and not _repeats(gaps, 2.5)
     if duty < _LEAST_DUTY or (_repeats(widths, _LEAST_CYCLES) and _repeats(gaps, _LEAST_CYCLES)):
         return False
-    # Two radars on one carrier have two widths, and gaps of any length.
-    return _share_on_levels(widths, 2) < 0.9 or _share_on_levels(gaps, 4) > 0.75
+    # Two radars on one carrier have two widths, and repeated bursts mostly one. Both have gaps of any length.
+    is_one_width = widths[widths > (1 - _EXACT) * long].sum() > _BURST_SHARE * widths.sum()
+    has_many_widths = _share_on_levels(widths, 2) < 0.9 and not is_one_width
+    return bool(has_many_widths or _share_on_levels(gaps, int(np.clip(len(gaps) // 3, 2, 4))) > 0.75)
 
 
 def _is_keyed_by_position(intervals: Lengths, width: float) -> bool:

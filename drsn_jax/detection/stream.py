@@ -23,13 +23,17 @@ MAX_CHANNELS = 64
 _MOST_THREADS = 8  # Each holds a segment and its spectrograms.
 
 
-class _Searched(NamedTuple):
+class _Segment(NamedTuple):
+    """`block` begins at `first`. Of it, `[start, stop)` is the segment's own, and the rest is overlap."""
+
     block: Block
     first: int
     start: int
     stop: int
     is_last: bool
-    searches: list[Search]
+
+
+_Searched = tuple[_Segment, list[Search]]
 
 
 def find_signals(
@@ -52,7 +56,7 @@ def find_signals(
     longest_held = max(LONGEST_HELD // recording.channels, 2 * SEGMENT_SAMPLES)
     trackers = [Tracker(recording.is_complex, longest_held) for _ in range(recording.channels)]
     silent = set(range(recording.channels))
-    for block, first, start, stop, is_last, searches in _searched(recording, settings, on_block):
+    for (block, first, start, stop, is_last), searches in _searched(recording, settings, on_block):
         found = [
             (channel, each)
             for channel, tracker in enumerate(trackers)
@@ -63,10 +67,8 @@ def find_signals(
         yield found + [(channel, trackers[channel].whole()) for channel in sorted(silent) if is_last and or_whole]
 
 
-def _segments(
-    blocks: Iterable[Block], name: str, on_block: Callable[[Block], None]
-) -> Iterator[tuple[Block, int, int, int, bool]]:
-    """Each with its overlap, where it begins, the span that is its own, and whether it is the last."""
+def _segments(blocks: Iterable[Block], name: str, on_block: Callable[[Block], None]) -> Iterator[_Segment]:
+    """Segments of one size, whatever the blocks' own."""
     parts: list[Block] = []
     first = start = held = 0
     for block in blocks:
@@ -76,12 +78,12 @@ def _segments(
         # A short rest would show too little of the floor, so it goes with the segment before it.
         while first + held >= start + SEGMENT_SAMPLES + 2 * OVERLAP:
             stop, size = start + SEGMENT_SAMPLES, start + SEGMENT_SAMPLES + OVERLAP - first
-            yield _taken(parts, size), first, start, stop, False
+            yield _Segment(_taken(parts, size), first, start, stop, is_last=False)
             parts = _without_first(parts, size - 2 * OVERLAP)
             first, start, held = stop - OVERLAP, stop, held - (size - 2 * OVERLAP)
     if first + held < SHORTEST_RECORDING:
         raise InputError(f"{name} has {held} samples; finding signals takes {SHORTEST_RECORDING} or more.")
-    yield _taken(parts, held), first, start, first + held, True
+    yield _Segment(_taken(parts, held), first, start, first + held, is_last=True)
 
 
 def _taken(parts: list[Block], stop: int) -> Block:
@@ -111,8 +113,8 @@ def _searched(
     ahead: queue.SimpleQueue[concurrent.futures.Future[_Searched]] = queue.SimpleQueue()
     room, is_over = threading.Semaphore(max(2 * threads // recording.channels, 2)), threading.Event()
 
-    def searched(block: Block, *places: int) -> _Searched:
-        return _Searched(block, *places, [search(row, recording.passband, settings) for row in block])  # type: ignore[arg-type, call-arg]
+    def searched(segment: _Segment) -> _Searched:
+        return segment, [search(row, recording.passband, settings) for row in segment.block]
 
     def read_ahead() -> None:
         try:
@@ -120,7 +122,7 @@ def _searched(
                 room.acquire()
                 if is_over.is_set():
                     return
-                ahead.put(pool.submit(searched, *segment))
+                ahead.put(pool.submit(searched, segment))
         except BaseException as error:  # noqa: BLE001  (it is raised again in the caller's thread)
             failed: concurrent.futures.Future[_Searched] = concurrent.futures.Future()
             failed.set_exception(error)
@@ -128,10 +130,10 @@ def _searched(
 
     threading.Thread(target=read_ahead, daemon=True).start()
     try:
-        while not (segment := ahead.get().result()).is_last:
+        while not (result := ahead.get().result())[0].is_last:
             room.release()
-            yield segment
-        yield segment
+            yield result
+        yield result
     finally:
         is_over.set()
         room.release()

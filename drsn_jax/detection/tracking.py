@@ -1,7 +1,6 @@
 """From each segment's pulses to whole signals: joining them across segments and into packets, then cutting them out."""
 
 import dataclasses
-import statistics
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,12 +13,11 @@ from drsn_jax.detection.conditioning import Samples
 from drsn_jax.detection.cutting import MARGIN_SHARE, Cut, Energy, cut_box, energy_of, isolating_channel, middle_of
 from drsn_jax.detection.history import History, Segment
 from drsn_jax.detection.noise_floor import is_noise_like
-from drsn_jax.detection.packets import LONGEST_PAUSE, is_packet, may_be_keyed
+from drsn_jax.detection.packets import is_packet, longest_pause
 from drsn_jax.detection.search import Search
 
 LONGEST_HELD = 2**21  # Samples. Of a longer signal only the spectrum is kept, and its end is what gets cut out.
 
-_LONGEST_WAIT = 2**19  # Samples, for the next pulse of a packet.
 _LONGEST_PREAMBLE = 256  # Pulses. A run that is still regular after so many is a train, and is reported as it goes.
 _LIKE_POWER = 4.0
 _RECENT_PULSES = 16
@@ -101,12 +99,12 @@ class Tracker:
             if track.pulses and track.pulses[-1].stop >= pulse.start:
                 pulse = bounding_box([track.pulses.pop(), pulse], circular=self._is_complex)
             track.pulses.append(pulse)
-            track.patience = _longest_pause(track.pulses[-_RECENT_PULSES:])
+            track.patience = longest_pause(track.pulses[-_RECENT_PULSES:])
             live += [track] * (track not in live)
 
     def _ended(self, track: _Track, now: int, is_last: bool) -> Iterator[tuple[Box, _Track | None]]:
         """Take from the track each run of pulses that no later pulse can join."""
-        pause = _longest_pause(track.pulses)
+        pause = longest_pause(track.pulses)
         runs = [[track.pulses[0]]]
         for pulse in track.pulses[1:]:
             if pulse.start - runs[-1][-1].stop > pause:
@@ -189,11 +187,6 @@ def _in_stream(boxes: list[Box], segment: Segment) -> list[Box]:
         for box, (start, stop) in zip(boxes, spans, strict=True)
         if start < stop
     ]
-
-
-def _longest_pause(pulses: list[Box]) -> float:
-    lengths = [pulse.duration for pulse in pulses if may_be_keyed(pulse)]
-    return min(LONGEST_PAUSE * statistics.median(lengths or [0]), _LONGEST_WAIT)
 
 
 def _match(track: _Track, pulse: Box, boundary: int) -> float:
