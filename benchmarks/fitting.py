@@ -28,7 +28,7 @@ from tests import known_signals as known
 SEED = 20_271
 TOLERANCES = {"symbol_rate": 0.01, "chirp_rate": 0.01, "tone_spacing": 0.05, "chips": 0.0}
 KINDS = ("ook", "bpsk", "qpsk", "psk8", "qam16", "fsk2", "fsk4", "ofdm", "lfm", "fmcw", "css", *known.CODES)
-SCENES, SCENE_SAMPLES, SLOTS, STRETCH = 8, 2**18, 6, 5  # Stretched so, every signal fits its slot.
+SCENES, SCENE_SAMPLES, SLOTS, STRETCH = 6, 2**18, 6, 5  # Stretched so, every signal fits its slot.
 SNR_DB, TRIALS = (-5, 0, 5, 10, 15, 20, 30), 24
 FIGURE = "docs/figures/fitting.png"
 ROLL_OFF, PERIOD, SYMBOLS, PRODUCT = 0.35, 4.3, 256, 128
@@ -136,7 +136,7 @@ def draw_errors() -> None:
 
 def _of_length(rng: np.random.Generator, name: str, length: int) -> Iterator[np.ndarray]:
     """Bursts at about four samples a symbol, and pulses stretched to the length."""
-    for _ in range(9):
+    for _ in range(5):
         count = round(length / PERIOD)
         if name in known.POINTS:
             signal, _ = known.linear(rng, name, PERIOD, count)
@@ -152,18 +152,17 @@ def _of_length(rng: np.random.Generator, name: str, length: int) -> Iterator[np.
 
 
 def print_cost() -> None:
-    rng, lengths, rows = np.random.default_rng(SEED), (1024, 4096, 16384, 65536), []
-    cases = [(name, 20) for name in ("ook", "qpsk", "qam64", "fsk2", "ofdm", "css", "lfm", "barker", "frank", "costas")]
-    for name, snr_db in [*cases, ("frank", -5)]:
+    rng, lengths, rows = np.random.default_rng(SEED), (1024, 8192, 65536), []
+    for name in ("ook", "qpsk", "qam64", "fsk2", "ofdm", "css", "lfm", "barker", "frank", "costas"):
         cells = []
         for length in lengths:
             times = []
             for signal in _of_length(rng, name, length):
-                x, started = known.received(rng, signal, snr_db, 1 / PERIOD), time.process_time()
+                x, started = known.received(rng, signal, 20, 1 / PERIOD), time.process_time()
                 told(x, name)
                 times.append(time.process_time() - started)
             cells.append(f"{1000 * statistics.median(times):.1f}")
-        rows.append([f"{FAMILY_OF[name]} ({name}, {snr_db} dB)", *cells])
+        rows.append([f"{FAMILY_OF[name]} ({name})", *cells])
     print_table(Table("Milliseconds of one core for a signal", ["family", *(f"{n:,} samples" for n in lengths)], rows))
 
 

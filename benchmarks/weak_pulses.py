@@ -45,7 +45,7 @@ def drawn(
     return [(rows[snrs == snr], np.array(family.classes)[labels[snrs == snr]]) for snr in snr_db]
 
 
-def print_general(model: str = "general", snr_db: tuple[int, ...] = (-5, 0), count: int = 16) -> None:
+def print_general(model: str = "general", snr_db: tuple[int, ...] = (-5, 0), count: int = 10) -> None:
     parts = zip(snr_db, drawn(drsn.Captures(classes=second_generator.RADAR), snr_db, count), strict=True)
     rows = [[f"{snr} dB", *map(percent, accuracies(model, *part))] for snr, part in parts]
     print_table(Table("Radar classes of the generator, %", ["SNR", "network", "with the fit"], rows))
@@ -64,7 +64,7 @@ def short_pulse(rng: np.random.Generator, name: str) -> np.ndarray:
     return x / np.sqrt(second_generator.power(x))
 
 
-def print_rows(model: str = "general", snr_db: tuple[int, ...] = (-6, 0, 10), count: int = 12) -> None:
+def print_rows(model: str = "general", snr_db: tuple[int, ...] = (-6, 0, 10), count: int = 8) -> None:
     rng, names, rows = np.random.default_rng(SEED), np.repeat(ROW_CLASSES, count), []
     for snr in snr_db:
         noise = rng.normal(size=(len(names), ROW_SAMPLES, 2)) @ [1, 1j] * np.sqrt(10 ** (-snr / 10) / 2)
@@ -73,7 +73,7 @@ def print_rows(model: str = "general", snr_db: tuple[int, ...] = (-6, 0, 10), co
     print_table(Table("Simulated pulses of 256 samples in 12 classes, %", ["SNR", "network", "with the fit"], rows))
 
 
-def print_radar7(snr_db: tuple[int, ...] = (-14, -12, -10), count: int = 100) -> None:
+def print_radar7(snr_db: tuple[int, ...] = (-14, -12, -10), count: int = 60) -> None:
     family, rows = drsn.RadarPulses(), []
 
     def bayes_snr(accuracy: float) -> float:

@@ -21,7 +21,7 @@ from drsn_jax.analysis.fitting.spectra import (
 _MOST_SAMPLES = 2**16
 _FEWEST_CARRIERS = 10
 _PREFIX = (1 / 40, 0.55)  # Of the useful part of a symbol.
-_LAGS_TRIED, _FAINTEST_ECHO = 4, 6.0
+_LAGS_TRIED, _FAINTEST_ECHO = 12, 3.5  # A short prefix shows far better by its recurrence than by its echo.
 _MOST_SYMBOLS, _MOST_HARMONICS = 128, 8
 _CLEAR = (8.0, 18.0)  # In nats over the best that noise does by chance: from a doubt to a proof.
 _KURTOSIS = (1.55, 8.0)  # Many carriers add up to Gaussian noise, which has 2. Clipping lowers that; pauses raise it.
@@ -62,7 +62,7 @@ def _prefix(x: Samples, width: float) -> tuple[float, float, float]:
     for _ in range(_LAGS_TRIED):
         peak = int(searched.argmax())
         height = float(searched[peak]) ** 2 / level
-        if height < _FAINTEST_ECHO or best[0] > 4 * _CLEAR[1]:
+        if height < _FAINTEST_ECHO or best[0] > 2 * _CLEAR[1]:
             break
         searched[max(peak - shortest // 6, 0) : peak + shortest // 6 + 1] = 0
         lag = (shortest + peak - 1 + vertex(echo[shortest + peak - 1 : shortest + peak + 2])[0]) / 2

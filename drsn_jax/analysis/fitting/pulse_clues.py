@@ -38,7 +38,8 @@ class Clues:
         self.step = size / kept
         self.x = unit_power(scipy.fft.ifft(resized(scipy.fft.fft(x, size), kept))[: math.ceil(len(x) / self.step)])
         self.width = width * self.step
-        start, stop = self.likeliest_edges = self.edges(np.full((2, 1), 0.5))[:, 0]
+        plain = (np.array([extent.start, extent.stop]) - 0.5 - self.first) / self.step
+        start, stop = self.likeliest_edges = plain if self.is_strong else self.edges(np.full((2, 1), 0.5))[:, 0]
         self._inside = slice(max(round(start), 0), max(round(stop), round(start) + 8))
 
     def edges(self, draws: Float[np.ndarray, "2 candidate"]) -> Float[np.ndarray, "2 candidate"]:

@@ -52,7 +52,7 @@ def search_hops(clues: Clues, x: Samples, tries: int) -> Hops:
     `x` is the pulse at its full rate from `clues.first` on, since a tone that is seldom used may lie outside its band.
     """
     rng = np.random.default_rng(tries)
-    first = clues.edges(np.hstack([np.full((2, 1), 0.5), rng.random((2, tries - 1))])) * clues.step
+    first = np.column_stack([clues.likeliest_edges, clues.edges(rng.random((2, tries - 1)))]) * clues.step
     cycles = clues.width * len(clues.x)
     energies = {count: _hop_energies(x, first, count) for count in HOP_COUNTS if count < len(x) / 4}
     most = max(each.max() for each in energies.values())
