@@ -42,12 +42,12 @@ def fit_ofdm(signal: Baseband) -> Verdict:
         return UNDECIDED
     nats, lag, rate = _prefix(_whitened(x), signal.width)
     is_flat = ramp(signal.band(0.5)[1] / signal.width, 0.3, 0.42)  # Speech repeats too, but its spectrum is peaked.
+    fit = Fit(symbol_rate=rate, tone_spacing=1 / lag) if nats > _CLEAR[0] else Fit()
     if nats > _CLEAR[1]:
-        proof = is_flat * ramp(len(x) * rate, 3, 5)
-        return Verdict(1.0, {"ofdm": Fit(symbol_rate=rate, tone_spacing=1 / lag)}, proof)
+        return Verdict(1.0, {"ofdm": fit}, is_flat * ramp(len(x) * rate, 3, 5))
     sigmas = _carrier_sigmas(signal)
     if support := max(ramp(nats, *_CLEAR), ramp(sigmas, *_CLEAR_SIGMAS)):
-        return Verdict(support, {"ofdm": Fit()}, proof=is_flat * max(ramp(nats, *_CLEAR), 0.5))
+        return Verdict(support, {"ofdm": fit}, proof=is_flat * max(ramp(nats, *_CLEAR), 0.5))
     return Verdict(-ramp(cycles, 500, 5000) * ramp(sigmas, _CLEAR_SIGMAS[0], 2), {})
 
 

@@ -16,6 +16,7 @@ from drsn_jax.signals.codes import is_costas
 HOP_COUNTS = range(3, 17)
 DIVERSE_TONES = 3
 
+_SAME_TONE = 0.3  # In cycles over a hop.
 _LEAST_GAIN = 0.005  # The share of the energy that a further hop must explain, however weak the noise.
 
 
@@ -75,6 +76,16 @@ def search_hops(clues: Clues, x: Samples, tries: int) -> Hops:
                 edges, explained = tried[:, [values.argmax()]], values.max()
         found.append((worth(count, explained), count, edges))
     _, count, edges = max(found, key=lambda each: each[0])
+    hops = _measured(x, edges, count)
+    for parts in (4, 3, 2):  # Hops that are cut into equal parts fit a little better, but change tone no more often.
+        if count % parts == 0 and count // parts in HOP_COUNTS:
+            spread = np.ptp(hops.frequencies.reshape(-1, parts), axis=1).max()
+            if spread * (hops.edges[1] - hops.edges[0]) < _SAME_TONE:
+                return _measured(x, edges, count // parts)
+    return hops
+
+
+def _measured(x: Samples, edges: Float[np.ndarray, "2 1"], count: int) -> Hops:
     rows = _hop_rows(x, edges, count)[0]
     spectra = np.abs(scipy.fft.fft(rows, fft_size(4 * rows.shape[1])))
     best, size = spectra.argmax(axis=1), spectra.shape[1]
