@@ -42,6 +42,7 @@ def main(origin: str = "general", *names: str) -> None:
     noise = noises(rng, TESTED)
     with tempfile.TemporaryDirectory() as scratch:
         environment = os.environ | {"XDG_CACHE_HOME": scratch}
+        environment.pop("JAX_COMPILATION_CACHE_DIR", None)
         for name in names or WAVEFORMS:
             data, run = Path(scratch) / name, RunFolder(Path(scratch) / f"{name}-run")
             (data / name).mkdir(parents=True)

@@ -10,9 +10,9 @@ from jaxtyping import Float
 from drsn_jax.models.classifier import Classifier
 from drsn_jax.models.memory import LabelledFeatures
 
-# Both were chosen on held-out examples of `benchmarks.new_waveforms`, where a factor of three changes little.
-L2 = 3e-4  # On the weights of standardised features.
-NEW_WEIGHT = 0.3  # Of the user's examples in the loss, against 1 for all that the model must keep.
+# Both were chosen on validation examples of `benchmarks.new_waveforms`, where a factor of ten moves a point at most.
+L2 = 3e-3  # On the weights of standardised features.
+NEW_WEIGHT = 1.0  # Of the user's examples in the loss, against 1 for all that the model must keep.
 
 _MOST_ITERATIONS = 300
 _SPREAD_FLOOR = 0.01  # Keeps the weight of a feature that the kept rows never vary finite.
