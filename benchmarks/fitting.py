@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.signal
+from matplotlib.ticker import NullFormatter
 
 import drsn_jax as drsn
 from drsn_jax.analysis.named_signal import NamedSignal
@@ -129,6 +130,8 @@ def draw_errors() -> None:
         if bound:
             panel.semilogy(SNR_DB, 100 * bound(10 ** (np.array(SNR_DB) / 10)), "--", label="Cramér-Rao bound")
             panel.legend()
+        panel.yaxis.set_major_formatter("{x:g}")
+        panel.yaxis.set_minor_formatter(NullFormatter())
         panel.set(title=f"{name}: {key.replace('_', ' ')}", ylabel="RMS error, %")
     figure.supxlabel("SNR in the signal's band, dB. A count marks where some answers were null.", fontsize=9)
     figure.savefig(FIGURE, dpi=100)

@@ -41,6 +41,7 @@ _MOST_COUNTED = 300  # Symbols' errors are not all independent, so more of them 
 _CLEAR_STRUCTURE = (10.0, 30.0)  # In nats over frequencies with no levels in them: from a doubt to a proof.
 _RESOLVED, _PLAIN = 3.8, 5.0  # Separations of the tones, in deviations of the noise.
 _UNSTEADY = 1.9  # A kurtosis that a steady envelope has only under noise 3 dB stronger than itself.
+_CLICKING = 1.3  # From this kurtosis, noise slips whole turns of the phase, which pulls the tones together.
 _TIME_SCALES = (1.0, 0.4, 2.5)  # Guesses at a symbol's length, against the one that random data would give.
 
 Times = Float[np.ndarray, " symbol"]
@@ -101,7 +102,7 @@ def fit_fsk(signal: Baseband, proposed: Probabilities) -> Verdict:
     proof = ramp(stretch.kurtosis, 1.35, 1.15) * ramp(explained, 0.7, 0.85) * ramp(randomness(top.levels), 0.3, 0.5)
     weight = min(_MOST_COUNTED / len(best.times), 1) * ramp(top.separation, 2.5, _PLAIN)
     symbol_rate = rate / step
-    spacing = top.spacing / step if best.has_levels else None
+    spacing = top.spacing / step if best.has_levels and stretch.kurtosis < _CLICKING else None
     placed = signal.placed(waveform[(np.arange(int(len(waveform) * step)) / step).astype(int)])
     fits = {_ORDERS[each.order]: Fit(weight * each.structure, symbol_rate=symbol_rate) for each in best.orders}
     fits[_ORDERS[top.order]] = Fit(weight * top.structure, explained, symbol_rate, spacing, waveform=placed)

@@ -17,6 +17,7 @@ from drsn_jax.analysis.fitting.pulse_shapes import DRAWS, MOST_ORIGIN, POLYTIME_
 from drsn_jax.analysis.fitting.spectra import energy, phasor, strongest_line, tone
 
 _PARENTS = 4
+_POLISHES = 4  # At most. They end once a step is small.
 _AT_ONCE = 2**15  # Samples of candidates, which stay in the cache.
 
 
@@ -84,7 +85,7 @@ def polished(x: Samples, clues: Clues, shape: Shape, best: Candidates) -> tuple[
         middle, duration, product = (np.concatenate(best[:3]) + amounts @ moves).T
         return Candidates(middle, duration, product, best.draws.repeat(len(amounts), axis=1))
 
-    for _ in range(2 if clues.is_strong and shape.chips else 0):
+    for _ in range(_POLISHES if shape.chips and (clues.is_strong or not shape.is_stepped) else 0):
         later, earlier = np.split(sampled(moved(np.vstack([np.eye(len(moves)), -np.eye(len(moves))]))), 2)
         columns = np.vstack([waveform, 1j * waveform, 1j * waveform * place, (later - earlier) / 2])
         bare = x * carrier.conj()
@@ -93,10 +94,10 @@ def polished(x: Samples, clues: Clues, shape: Shape, best: Candidates) -> tuple[
         steps = np.linalg.solve(gram + 1e-4 * energy(waveform) * np.eye(len(gram)), (columns.conj() @ bare).real)
         better = moved(np.clip(steps[None, 3:], -2, 2))
         new = sampled(better)[0]
-        line = strongest_line(x * new.conj())
-        if (line.amplitude * len(x)) ** 2 / energy(new) < 0.995 * matched_energy(x, waveform * carrier):
+        new_carrier = tone(strongest_line(x * new.conj()).frequency, len(x))
+        if matched_energy(x, new * new_carrier) < 0.995 * matched_energy(x, waveform * carrier):
             break
-        best, waveform, carrier = better, new, tone(line.frequency, len(x))
+        best, waveform, carrier = better, new, new_carrier
         if np.abs(steps[3:]).max() < 0.5:
             break
     return best, waveform * carrier
@@ -115,7 +116,9 @@ def _scores(x: np.ndarray, shape: Shape, candidates: Candidates) -> Float[np.nda
 
 def _first_candidates(clues: Clues, name: str, count: int, rng: np.random.Generator) -> Candidates:
     shape, (jitter, kind) = SHAPES[name], (rng.standard_normal((4, count)), rng.random((2, count)))
-    start, stop = clues.edges(rng.random((2, count))) + jitter[:2] * 0.3 * _chip(clues)
+    edges = clues.edges(rng.random((2, count)))
+    edges[:, :: 2 if clues.is_strong else 8] = clues.likeliest_edges[:, None]
+    start, stop = edges + jitter[:2] * 0.3 * _chip(clues)
     duration, draws = np.maximum(stop - start, 8), rng.random((DRAWS + 1, count)) * (1 - 1e-6)
     middle = (start + stop) / 2
     if not shape.products[-1]:
