@@ -1,8 +1,9 @@
-"""The shipped `general`: every radar class and modulation, through random receivers, at any rate and length.
+"""`general` from nothing: every radar class and modulation, through random receivers, at any rate and length.
 
     drsn train --config=general
 
-It takes about seven minutes on an H200, and is not meant for a CPU. `docs/general.md` is its card.
+It needs a GPU: with 29 classes it took seven minutes on an H200. The shipped weights were extended from those by
+`scripts/extend_general.py`, and `docs/general.md` is their card.
 """
 
 from ml_collections import ConfigDict

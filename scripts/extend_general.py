@@ -51,6 +51,8 @@ EARLIER_UNKNOWN_LOG_ODDS = 3.0  # What the earlier model's config added after tr
 # Added after training, and chosen on validation signals: the least that leave 99% of noise unnamed, and that keep the
 # earlier classes' accuracy where a new order of the same family is as likely.
 UNKNOWN_LOG_ODDS, NEW_ORDER_LOG_ODDS = 2.0, -1.0
+OFDM_LOG_ODDS = 1.0  # It looks like noise, and so loses most to `unknown`. This much named no more noise.
+TEMPERATURE = 0.9  # The mean over windows leaves confidence a little under accuracy.
 
 BLOCK = 32  # Signals of one class that are generated together.
 BLOCKS_PER_ROUND = {UNKNOWN: 18, "fsk2": 6, "ook": 5, "ofdm": 6, "qam16": 4, "fm": 4, "am_ssb": 4, "nrz": 3, "fsk4": 4}
@@ -229,8 +231,10 @@ def _statistics(model: drsn.Classifier, activations: Array) -> Any:
 
 def with_final_odds(model: drsn.Classifier) -> drsn.Classifier:
     orders = [name for old, names in SIMILAR_TO.items() for name in names if old != UNKNOWN]
-    model = model.favouring(UNKNOWN, UNKNOWN_LOG_ODDS)
-    return functools.reduce(lambda model, name: model.favouring(name, NEW_ORDER_LOG_ODDS), orders, model)
+    changes = {UNKNOWN: UNKNOWN_LOG_ODDS, "ofdm": OFDM_LOG_ODDS} | dict.fromkeys(orders, NEW_ORDER_LOG_ODDS)
+    for name, log_odds in changes.items():
+        model = model.favouring(name, log_odds)
+    return model.replace(temperature=TEMPERATURE)
 
 
 def _batches(order: np.ndarray) -> np.ndarray:
