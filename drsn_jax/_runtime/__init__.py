@@ -1,1 +1,1 @@
-"""Chunking, threads and XLA workarounds. Each states the measured gain that keeps it."""
+"""Chunking, threads and XLA workarounds. Each states the gain or the fault that keeps it, on two AMD EPYC cores."""

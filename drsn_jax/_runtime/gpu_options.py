@@ -1,4 +1,4 @@
-"""Options for XLA's GPU compiler."""
+"""Choices for XLA's GPU compiler. They were made on an H200, and their gains were not recorded one by one."""
 
 # Tuning hundreds of small kernels is slow, and its choices, and so the rounding, differ from run to run.
 WITHOUT_TUNING = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}

@@ -3,13 +3,14 @@
 import contextlib
 import ctypes
 import functools
+import gc
 import logging
 import math
 import os
 import platform
 import re
 import socket
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from drsn_jax._runtime.compilation_cache import use_compilation_cache
 from drsn_jax._runtime.gpu_options import WITHOUT_TUNING
@@ -34,6 +35,17 @@ def start_jax(*, runs_at_once: int = 1) -> None:
     if min(runs_at_once, cores) > 1 and not chosen:
         with contextlib.suppress(RuntimeError):  # A file of --import has already computed with JAX.
             jax.config.update("jax_num_cpu_devices", min(runs_at_once, cores))
+
+
+@contextlib.contextmanager
+def rare_garbage_collection() -> Iterator[None]:
+    """For a whole process. Importing and tracing make many objects, nearly all of which stay.
+
+    Searching them would take 8% of the time of the imports, and another 3% for each full search, as at exit.
+    """
+    gc.set_threshold(10_000, 10, 50)
+    yield
+    gc.freeze()
 
 
 def compile_quickly_for_gpus() -> None:

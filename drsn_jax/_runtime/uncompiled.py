@@ -1,7 +1,7 @@
 """Running a function that is traced once, an operation at a time, without the operations that its result does not need.
 
 A network's weights are drawn so. For the paper's DRSN, that takes 38 small compilations where Flax's `lazy_init` takes
-197 and over twice the time, and each further seed takes a seventh of the time.
+197 and nearly twice the time, and each further seed takes a sixth of the time.
 """
 
 from collections.abc import Callable

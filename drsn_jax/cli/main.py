@@ -1,7 +1,6 @@
 """Choosing the subcommand, and turning mistakes into one line."""
 
 import argparse
-import gc
 import importlib
 import logging
 import os
@@ -13,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from drsn_jax._runtime.startup import rare_garbage_collection
 from drsn_jax.cli.messages import CommandFormatter
 from drsn_jax.errors import InputError
 from drsn_jax.plugins.registry import import_file
@@ -46,10 +46,9 @@ def run_as_process() -> NoReturn:
             sys.__unraisablehook__(unraisable)
 
     sys.unraisablehook = interrupt_again
-    gc.set_threshold(10_000, 10, 50)  # Importing and tracing make many objects, nearly all of which stay.
-    status = main()
+    with rare_garbage_collection():
+        status = main()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    gc.freeze()  # Else Python searches them all once more as it ends.
     sys.exit(status)
 
 

@@ -103,7 +103,8 @@ def _shrink(rows: _WithMargins, strength: Any, noise_rms: Any) -> _Segments:
     x = jnp.pad(x, ((0, 0), (0, -x.shape[1] % BLOCK)))
     peak = jax.lax.stop_gradient(jnp.maximum(jnp.abs(x.real), jnp.abs(x.imag)).max(axis=1, keepdims=True))
     scale = jnp.where(peak > 0, peak, 1)  # So that no square overflows or vanishes.
-    fill = is_fill(x.reshape(len(x), -1, BLOCK))
+    blocks = x.reshape(len(x), -1, BLOCK)
+    fill = is_fill(blocks)
     live = 1 - fill.mean(axis=2, dtype=scale.dtype)
     spectrograms = {size: Spectrogram.of(x * (1 / scale), live, size) for size in FRAME_SIZES}
     if noise_rms is None:
@@ -114,7 +115,8 @@ def _shrink(rows: _WithMargins, strength: Any, noise_rms: Any) -> _Segments:
     weights = _blend_weights(jnp.stack([each.risk for each in estimates]), noise / (1 + jnp.iscomplexobj(x)))
     removed = sum(weight[..., None] * each.noise for weight, each in zip(weights, estimates, strict=True))
     start = _MARGIN if margins else 0
-    denoised = (x - scale * jnp.where(fill, 0, removed).reshape(x.shape))[:, start : start + segments.shape[1]]
+    denoised = blocks - scale[..., None] * jnp.where(fill, 0, removed)
+    denoised = denoised.reshape(x.shape)[:, start : start + segments.shape[1]]
     strongest = jnp.hstack([each.strongest for each in estimates]).max(axis=1, keepdims=True)
     return _Segments(denoised, scale * jnp.sqrt(noise + TINY_POWER) * (noise > 0), scale * jnp.sqrt(strongest))
 
