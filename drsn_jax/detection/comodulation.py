@@ -56,20 +56,22 @@ def turn_links(index: BoxIndex, spectrograms: list[Spectrogram]) -> list[Link]:
         is_close = index.in_band_of(box, np.minimum(_NEAR_TONES * np.minimum(index.width, box.width), _NEAR_GAP))
         return index.on_with(box) & (is_close | (is_alike & (index.power > box.power / _LIKE_POWER)))
 
-    return links_between(
-        index, near, lambda one, other: _take_turns(*sorted((one, other), key=lambda box: box.duration), spectrograms)
-    )
+    return links_between(index, near, lambda one, other: _take_turns(one, other, spectrograms))
 
 
-def _take_turns(shorter: Box, longer: Box, spectrograms: list[Spectrogram]) -> bool:
+def _take_turns(first: Box, second: Box, spectrograms: list[Spectrogram]) -> bool:
+    shorter, longer = sorted((first, second), key=lambda box: box.duration)
     if shorter.shared_time(longer) < 0.8 * shorter.duration or shorter.shared_band(longer) > 0:
         return False
     if longer.energy < FAINT_ENERGY * spectrograms[0].noise_density(longer):
         return False  # One wide box would dilute them. They are joined once each has been confirmed.
     spectrogram = resolving_band(spectrograms, abs(shorter.offset_of(longer)) / 1.3)
     own, other = (np.maximum(spectrogram.power(box.during(longer.start, longer.stop)), 0) for box in (shorter, longer))
-    frames, first = spectrogram.frames(shorter.start, shorter.stop), spectrogram.frames(longer.start, longer.stop).start
-    own[: max(frames.start - first, 0)] = own[max(frames.stop - first, 0) :] = 0
+    frames, offset = (
+        spectrogram.frames(shorter.start, shorter.stop),
+        spectrogram.frames(longer.start, longer.stop).start,
+    )
+    own[: max(frames.start - offset, 0)] = own[max(frames.stop - offset, 0) :] = 0
     if not (own @ other) * other.sum() < _IN_PAUSES * own.sum() * (other @ other):
         return False
     # One after the other is not enough: the first must come back, and only close tones may leave time for others.
@@ -79,7 +81,7 @@ def _take_turns(shorter: Box, longer: Box, spectrograms: list[Spectrogram]) -> b
     own, other = own / levels[0], other / levels[1]
     busy = np.flatnonzero(own + other > 0.4)
     is_full = len(busy) > 0.85 * (busy[-1] - busy[0]) or shorter.shared_band(longer) > -_NEAR_GAP
-    return is_full and np.count_nonzero(np.diff((own > other)[busy])) >= 2
+    return bool(is_full and np.count_nonzero(np.diff((own > other)[busy])) >= 2)
 
 
 def _linked(row: Sequence[Box], index: BoxIndex, x: Samples) -> Iterator[Link]:

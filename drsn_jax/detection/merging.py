@@ -95,7 +95,8 @@ def hop_links(index: BoxIndex, pulses: Mapping[Box, Sequence[Box]], floor: Noise
 
     @functools.cache
     def meetings(one: Box, other: Box) -> int:
-        return _meetings(*sorted((pulses[one], pulses[other]), key=len), floor)
+        fewer, more = sorted((pulses[one], pulses[other]), key=len)
+        return _meetings(fewer, more, floor)
 
     links = links_between(index, lambda box: index.on_with(box, min(box.duration, FRAME_SIZES[-1])), meetings)
     return {link: meetings(*link) for link in links}
@@ -182,5 +183,5 @@ def _meet(first: Box, second: Box, noise_density: float) -> bool:
     apart = max(abs(first.start - second.start), abs(first.stop - second.stop))
     are_tones = all(each.is_plain or each.width < LINE_WIDTH for each in (first, second))
     is_chord = are_tones and apart < 2 * tolerance and first.start > 0 and ratio < _LIKE_POWER
-    is_seen_twice = first.shared_band(second) > -1 / shorter and shared > 0 and ratio < _LIKE_POWER
+    is_seen_twice = first.shared_band(second) > -min(1 / shorter, LINE_WIDTH) and shared > 0 and ratio < _LIKE_POWER
     return hands_over or is_chord or is_seen_twice

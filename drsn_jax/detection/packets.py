@@ -22,7 +22,7 @@ _KEYED_RATIO = 1.5  # Of a message's long pulses to its short ones, at least.
 _LEAST_POSITIONS, _LONGEST_POSITION = 9, 16  # Intervals in a message, and their usual length in pulses.
 _ODD_SHARE = 0.05  # Of the widths at each extreme, which may be fragments or collisions.
 _BURST_SHARE = 0.6  # Of the time that a run is on.
-_EXACT = 0.06  # A transmitter's clock keeps each of a message's intervals within this share.
+_EXACT = 0.04  # A transmitter's clock keeps each of a message's intervals within this share.
 _SAME = 0.15  # Lengths within this share of each other are one value.
 
 Lengths = Float[np.ndarray, " pulse"]
@@ -90,7 +90,7 @@ def _share_on_levels(lengths: Lengths, count: int, spread: float = 1.5 * _SAME) 
             first = int((ends - np.arange(len(left))).argmax())
             explained += ends[first] - first
             middle = (left[first] + left[ends[first] - 1]) / 2
-            left = left[np.abs(left - middle) > max(spread / 2, _SAME / 2) + 1e-9]
+            left = left[np.abs(left - middle) > spread / 2 + 1e-9]
     return explained / len(lengths)
 
 

@@ -115,7 +115,7 @@ def _tracks(
     def with_gain(box: Box) -> Box:
         return dataclasses.replace(box, power=box.power * float(floor.gain_at((box.start + box.stop) // 2)))
 
-    found = {box: pulses for box in boxes if (pulses := pulses_of(with_gain(box), [box]))}
+    found = {box: track for box in boxes if (track := pulses_of(with_gain(box), [box]))}
     # With exact edges, which tell an emitter's repeats from one another's neighbours better.
     grown = {bounding_box(pulses, circular=floor.is_complex): box for box, pulses in found.items()}
     pulses, index = {exact: found[box] for exact, box in grown.items()}, BoxIndex(grown)

@@ -34,6 +34,7 @@ _BRIEF_SIDELOBE = _Kind(70, 10, True)  # As weak, but too brief to show in the s
 _HARMONIC = _Kind(24, 6, False)
 _COINCIDENT_DB = 22.0  # For a box anywhere else. Beside a source that is always on, the dynamic range applies.
 _FAINT_RANGE_DB = 20.0  # What is barely found may be any ripple of a far stronger signal's skirt.
+_LEAK_DB = 13.0
 _COINCIDENCE = 0.01
 _SAME_LENGTH = 0.2  # The chance that a stranger also lasts as long as the source.
 
@@ -59,7 +60,8 @@ def without_spurs(
     `dynamic_range_db` says how far below a source the receiver's distortion lies, during a box.
     """
     index = BoxIndex(sorted(boxes, key=lambda box: -box.power))
-    signals, products, is_signal = {}, [], np.zeros(len(boxes), bool)
+    signals: dict[Box, Box] = {}  # Each as it was grown, and with its sidebands.
+    products, is_signal = [], np.zeros(len(boxes), bool)
     energies = index.power * (index.stop - index.start)
     for place, box in enumerate(index.boxes):
         blur, density = edge_blur(box), spectrograms[0].noise_density(box)
@@ -118,6 +120,8 @@ def without_echoes(
         if pulse.shared_band(source) > (0 if has_its_edges or is_click else pulse.width / 2):
             return is_click or pulse.shared_time(source) > 0.7 * pulse.duration
         weaker_db = 10 * math.log10(source.power / pulse.power)
+        if weaker_db > _LEAK_DB and pulse.shared_band(source) > -1 / pulse.duration:  # Its channel let the source in.
+            return pulse.shared_time(source) > pulse.duration / 3
         if has_its_edges and pulse.start > 0:
             is_harmonic = _is_harmonic(pulse, source, source.centre, is_complex)
             if weaker_db > (_HARMONIC.db_if_coincident if is_harmonic else _COINCIDENT_DB):
