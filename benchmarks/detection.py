@@ -1,4 +1,9 @@
-"""The share of pulses found, against SNR and length, and false pulses in noise: `python -m benchmarks.detection`."""
+"""Weak pulses found, false alarms in noise, and the detector's speed: `python -m benchmarks.detection [PART ...]`."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -9,9 +14,19 @@ from drsn_jax.report.tables import Table, percent
 from drsn_jax.report.terminal import print_table
 from drsn_jax.signals.noise import PAPER_NOISES, stationary_noise
 
-SNR_DB = (-9, -6, -3, 0, 3, 6)
-COUNT_BY_LENGTH = {128: 100, 512: 100, 2048: 30}  # Of each class.
+SNR_DB = (-9, -6, -3, 0, 3)
+COUNT_BY_LENGTH = {128: 30, 512: 30, 2048: 15}  # Of each class.
 NOISE_BLOCKS, NOISE_SAMPLES = 5, 2**22
+SIZES = ((10**7, 10), (10**8, 10), (10**7, 100), (10**7, 1000))  # Samples, and pulses among them.
+
+# A process of its own, so that its peak memory is the detector's.
+_TIMED = """
+import resource, sys, time
+import drsn_jax as drsn
+detect, recording = drsn.detect, drsn.read_recording(sys.argv[1])
+start = time.perf_counter()
+print(len(detect(recording)), time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
+"""
 
 
 def share_found(noise: str, length: int, snr_db: float) -> float:
@@ -39,13 +54,42 @@ def false_per_million(noise: str, kind: str) -> float:
     )
 
 
-def main() -> None:
+def speed_row(samples: int, pulses: int) -> list[str]:
+    """Chirps of 2,000 samples at 17 dB on random carriers, in an eight-bit file."""
+    rng, size = np.random.default_rng(2027), samples // pulses
+    noise, sweep = rng.normal(0, 5, 2 * size).astype(np.float32), np.arange(-1000, 1000) ** 2 / 40_000
+    with tempfile.TemporaryDirectory() as folder:
+        with (path := Path(folder) / "sparse.cs8").open("wb") as file:
+            for carrier in rng.uniform(-0.4, 0.4, pulses):
+                x = (noise * rng.choice(np.float32([-1, 1]), len(noise))).view(np.complex64)
+                x[size // 2 :][:2000] += 50 * np.exp(2j * np.pi * (carrier * np.arange(2000) + sweep))
+                file.write(np.round(x.view(np.float32)).astype(np.int8))
+        found, seconds, peak = map(float, subprocess.check_output([sys.executable, "-c", _TIMED, path]).split())
+    return [
+        f"{samples:,}",
+        str(pulses),
+        f"{found:.0f}",
+        f"{seconds:.2f}",
+        f"{samples / seconds / 1e6:.1f}",
+        f"{peak:.0f}",
+    ]
+
+
+def speed() -> None:
+    columns = ["samples", "pulses", "found", "seconds", "million samples a second", "peak MB"]
+    print_table(Table("Speed", columns, [speed_row(*size) for size in SIZES]))
+
+
+def weak() -> None:
     rows = [
         [f"{noise}, {length}", *(percent(share_found(noise, length, snr_db)) for snr_db in SNR_DB)]
         for noise in PAPER_NOISES
         for length in COUNT_BY_LENGTH
     ]
     print_table(Table("Pulses found, %", ["noise, samples", *(f"{snr_db} dB" for snr_db in SNR_DB)], rows))
+
+
+def false_alarms() -> None:
     rows = [
         [noise, *(f"{false_per_million(noise, kind):.2f}" for kind in ("float32", "complex64"))]
         for noise in PAPER_NOISES
@@ -54,4 +98,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parts = {part.__name__: part for part in (weak, false_alarms, speed)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -18,10 +18,10 @@ _KEYED_SHARE = 0.4
 _LONGEST_CYCLE = 8  # Pulses, in a radar's pattern.
 _LEAST_CYCLES = 8  # A short message may repeat a pattern of widths by chance.
 _LEAST_DUTY, _INVERTED_DUTY = 0.2, 0.75
-_KEYED_RATIO = 1.5  # Of a message's long pulses to its short ones, at least.
+_KEYED_RATIO = 1.4  # Of a message's long pulses to its short ones, at least.
 _LEAST_POSITIONS, _LONGEST_POSITION = 9, 16  # Intervals in a message, and their usual length in pulses.
 _ODD_SHARE = 0.05  # Of the widths at each extreme, which may be fragments or collisions.
-_BURST_SHARE = 0.6  # Of the time that a run is on.
+_MOST, _NEARLY_ALL = 0.75, 0.9
 _EXACT = 0.04  # A transmitter's clock keeps each of a message's intervals within this share.
 _SAME = 0.15  # Lengths within this share of each other are one value.
 
@@ -67,10 +67,11 @@ def is_packet(pulses: Sequence[Box]) -> bool:
         return _is_keyed_by_position(np.diff(starts).astype(float), float(long)) and not _repeats(gaps, 2.5)
     if duty < _LEAST_DUTY or (_repeats(widths, _LEAST_CYCLES) and _repeats(gaps, _LEAST_CYCLES)):
         return False
-    # Two radars on one carrier have two widths, and repeated bursts mostly one. Both have gaps of any length.
-    is_one_width = widths[widths > (1 - _EXACT) * long].sum() > _BURST_SHARE * widths.sum()
-    has_many_widths = _share_on_levels(widths, 2) < 0.9 and not is_one_width
-    return bool(has_many_widths or _share_on_levels(gaps, int(np.clip(len(gaps) // 3, 2, 4))) > 0.75)
+    two_widths = _share_on_levels(widths, 2) >= _NEARLY_ALL
+    if np.mean(np.abs(widths / long - 1) < _EXACT) > 0.5 and not two_widths:
+        return False  # Repeats of one pulse or burst, some of which were cut short.
+    # Two radars on one carrier have two widths too, but gaps of any length.
+    return bool(not two_widths or _share_on_levels(gaps, int(np.clip(len(gaps) // 3, 2, 4))) > _MOST)
 
 
 def _is_keyed_by_position(intervals: Lengths, width: float) -> bool:
@@ -78,7 +79,7 @@ def _is_keyed_by_position(intervals: Lengths, width: float) -> bool:
     first, two, three = (_share_on_levels(intervals, count, _EXACT) for count in (1, 2, 3))
     has_two_values = two - first > max(0.08, 1.5 / len(intervals))
     is_enough = len(intervals) >= _LEAST_POSITIONS and np.median(intervals) < _LONGEST_POSITION * width
-    return bool(is_enough and has_two_values and three > 0.9 and not _has_misses(intervals))
+    return bool(is_enough and has_two_values and three > _NEARLY_ALL and not _has_misses(intervals))
 
 
 def _share_on_levels(lengths: Lengths, count: int, spread: float = 1.5 * _SAME) -> float:
@@ -96,7 +97,7 @@ def _share_on_levels(lengths: Lengths, count: int, spread: float = 1.5 * _SAME) 
 
 def _repeats(lengths: Lengths, least_cycles: float) -> bool:
     logs, periods = np.log(lengths), range(1, min(int((len(lengths) + 1) / least_cycles), _LONGEST_CYCLE) + 1)
-    return any(np.mean(np.abs(logs[period:] - logs[:-period]) < _SAME) > 0.9 for period in periods)
+    return any(np.mean(np.abs(logs[period:] - logs[:-period]) < _SAME) > _NEARLY_ALL for period in periods)
 
 
 def _has_misses(intervals: Lengths) -> bool:

@@ -18,13 +18,14 @@ from drsn_jax.detection.box import Box, BoxIndex, bounding_box
 from drsn_jax.detection.cfar import Hits
 from drsn_jax.detection.comodulation import comodulation_links, turn_links
 from drsn_jax.detection.conditioning import Samples, clipped_share, condition
+from drsn_jax.detection.echoes import without_echoes
 from drsn_jax.detection.edges import find_pulses
 from drsn_jax.detection.growth import grow_boxes
 from drsn_jax.detection.merging import fragment_links, groups, hop_links, sideband_links
 from drsn_jax.detection.noise_floor import FLOOR_SIZE, NoiseFloor, beneath_weak_signals, noise_floor
 from drsn_jax.detection.settings import DetectorSettings
 from drsn_jax.detection.spectrogram import FRAME_SIZES, Cells, Spectrogram, stft_power
-from drsn_jax.detection.spurs import without_echoes, without_spurs
+from drsn_jax.detection.spurs import without_spurs
 
 
 class Search(NamedTuple):
@@ -43,6 +44,7 @@ class Search(NamedTuple):
 
 
 def search(raw: Samples, passband: float, settings: DetectorSettings) -> Search:
+    """Find the pulses in `raw`, whose noise fills the middle `passband` of the band."""
     segment = condition(raw)
     x = segment.samples
     floor = noise_floor(segment, cells := stft_power(x, FLOOR_SIZE), passband)
@@ -58,7 +60,7 @@ def search(raw: Samples, passband: float, settings: DetectorSettings) -> Search:
 
     def dynamic_range_db(box: Box) -> float:
         if box.power < segment.rounding_power:
-            return 0
+            return 0  # A coarse converter's rounding follows the signal.
         clipped = clipped_share(raw[box.start : box.stop], segment.rails)
         return min(settings.dynamic_range_db, clipping_distortion_db(clipped))
 
@@ -120,10 +122,10 @@ def _tracks(
     grown = {bounding_box(pulses, circular=floor.is_complex): box for box, pulses in found.items()}
     pulses, index = {exact: found[box] for exact, box in grown.items()}, BoxIndex(grown)
     hops = hop_links(index, pulses, floor)
-    return [
-        pulses_of(bounding_box(group, circular=floor.is_complex), [grown[each] for each in group])
-        or [bounding_box(group, circular=floor.is_complex)]
-        if len(group) > 1
-        else pulses[group[0]]
-        for group in groups(index, [*hops, *sideband_links(index, floor)], [link for link in hops if hops[link] > 1])
-    ]
+
+    def timed_again(group: list[Box]) -> list[Box]:
+        whole = bounding_box(group, circular=floor.is_complex)
+        return pulses_of(whole, [grown[each] for each in group]) or [whole]  # A wide channel may lose weak hops.
+
+    joined = groups(index, [*hops, *sideband_links(index, floor)], sure=[link for link in hops if hops[link] > 1])
+    return [timed_again(group) if len(group) > 1 else pulses[group[0]] for group in joined]
