@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.signal
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 import drsn_jax as drsn
 from drsn_jax.analysis.named_signal import NamedSignal
@@ -126,10 +126,11 @@ def draw_errors() -> None:
         panel.semilogy(SNR_DB, spread, "o-", label="The fit")
         for snr_db, value, count in zip(SNR_DB, spread, given, strict=True):
             if 0 < count < TRIALS:
-                panel.annotate(f" {count} of {TRIALS}", (snr_db, value), va="bottom", fontsize=8)
+                panel.annotate(f" {count} of {TRIALS}", (snr_db, value), va="top", fontsize=8)
         if bound:
             panel.semilogy(SNR_DB, 100 * bound(10 ** (np.array(SNR_DB) / 10)), "--", label="Cramér-Rao bound")
             panel.legend()
+        panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         panel.yaxis.set_major_formatter("{x:g}")
         panel.yaxis.set_minor_formatter(NullFormatter())
         panel.set(title=f"{name}: {key.replace('_', ' ')}", ylabel="RMS error, %")

@@ -97,6 +97,13 @@ def test_a_remotes_unit_of_time_outlasts_stretched_pulses_pauses_and_a_wandering
     assert (naming.label, naming.symbol_rate) == ("ook", pytest.approx(1 / unit, rel=0.01))
 
 
+def test_a_carrier_under_a_message_of_noise_is_not_keyed():
+    rng = seeded("message")
+    message = np.fft.irfft(np.fft.rfft(rng.normal(size=2**13)) * (np.fft.rfftfreq(2**13) < 0.1))
+    given = network("pam4", "pam8", "am_dsb_sc", doubt=1e-4)
+    assert fitted_naming(known_signals.received(rng, message + 0j, 25, 0.2), given).label == "am_dsb_sc"
+
+
 def test_a_real_recording_gives_the_same_rates():
     rng = seeded("real")
     signal, truth = known_signals.fsk(rng, "fsk2", 21.7, 200, 1.4, 0.5)

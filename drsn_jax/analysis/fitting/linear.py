@@ -38,7 +38,8 @@ _MOST_COUNTED = 600  # Symbols' errors are not all independent, so more of them 
 _CLEAR_STRUCTURE = (12.0, 40.0)  # In nats over any smooth cloud of points: from a doubt to a proof.
 _UNRESOLVED_WEIGHT = 0.3  # Where no points show, likelihoods differ as much by a slip of the carrier as by the order.
 _OPEN_EYE = (0.1, 0.2)
-_GAUSSIAN_KURTOSIS = (1.88, 2.2)
+_GAUSSIAN_KURTOSIS = (1.88, 2.2, 3.2)  # Complex noise has 2, and real noise on a carrier 3.
+_WORSE_THAN_SMOOTH = -0.25  # In nats a symbol. Points that the noise hides fit about as well as a smooth cloud does.
 
 
 class _Stretch(NamedTuple):
@@ -74,7 +75,9 @@ def fit_linear(signal: Baseband, proposed: Probabilities) -> Verdict:
         middle, width = carrier.frequency, max(width, signal.band(0.9)[1])
     if len(x) * width < FEWEST_SYMBOLS / 2:
         return UNDECIDED
-    is_gaussian = _GAUSSIAN_KURTOSIS[0] < signal.kurtosis < _GAUSSIAN_KURTOSIS[1] and not has_carrier
+    may_pause = proposed.get("ook", 0) > LONG_SHOT  # Pauses raise the kurtosis too.
+    highest = _GAUSSIAN_KURTOSIS[1 if may_pause else 2]
+    is_gaussian = _GAUSSIAN_KURTOSIS[0] < signal.kurtosis < highest and not has_carrier
     for cycles in _CYCLES if len(x) * width > 1.5 * _CYCLES[0] else _CYCLES[1:]:
         stretch = _stretch(middle_part(x, round(cycles / width)), middle, width)
         best = _best_reading(stretch, signal.width * stretch.step, proposed, has_carrier, is_gaussian)
@@ -84,9 +87,10 @@ def fit_linear(signal: Baseband, proposed: Probabilities) -> Verdict:
     if not best or not best.symbols.log_likelihoods or not (has_line or best.symbols.structure > _CLEAR_STRUCTURE[0]):
         return Verdict(-ramp(len(x) * width, 200, 400) * is_gaussian, {})
     stretch, clock, symbols = best
+    is_plausible = symbols.structure > _WORSE_THAN_SMOOTH * len(clock.times)
     has_points = ramp(symbols.structure, *_CLEAR_STRUCTURE)
     # Filtered FSK has a clock line too, but its envelope is no steadier at the symbols than between them.
-    support = max(has_points, 0.95 * has_line * ramp(symbols.eye, *_OPEN_EYE))
+    support = max(has_points, 0.95 * (has_line and is_plausible) * ramp(symbols.eye, *_OPEN_EYE))
     if clock.offset_carrier is not None:  # With a steady envelope, offset QPSK is minimum-shift keying.
         support *= ramp(signal.kurtosis - 2 / (1 + signal.snr), 1.05, 1.1)
     explained = _explained(stretch.filtered(1.0), clock, symbols)
