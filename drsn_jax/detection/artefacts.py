@@ -25,9 +25,10 @@ _STEADY_RANGE, _TONE_RANGE = 1e3, 3e4  # How many times stronger the strongest s
 _LONG_TONE = 2**14  # Samples.
 _LONGEST_SPIKE = 100  # Samples.
 _SPIKE_SHARE, _SWELL_SHARE, _WIDE_SPIKE_SHARE = 0.38, 0.6, 0.75  # Of the band.
-_STRONGEST_INTERFERENCE, _STRONGEST_SPIKE = 6.0, 60.0  # In power, over the noise.
+_STRONGEST_INTERFERENCE = 6.0  # In power, over the noise.
 _LEAST_KURTOSIS_SNR = 0.5  # A weaker signal hardly changes the kurtosis of the noise.
 _MANY_BURSTS, _LEAST_SNR_AMID_BURSTS = 5, 0.7  # In a segment, and in a box's own band.
+_LONG_FLATNESS, _SHORT_FLATNESS = 0.55, 0.62  # A frame's median over its mean. White noise has 0.69.
 _STEADY_KURTOSIS = 0.6  # Of Gaussian noise's. A constant envelope has half.
 _LEAST_DC_PULSE_SNR = 4.0
 
@@ -102,15 +103,16 @@ def _is_noise_burst(pulse: Box, x: Samples, floor: NoiseFloor) -> bool:
     snr, share = pulse.power / (floor.power * float(floor.gain_at(pulse.start))), share_of_band(pulse, floor.is_complex)
     samples = x[pulse.start : pulse.stop]
     if pulse.duration < _LONGEST_SPIKE:
-        if share > _WIDE_SPIKE_SHARE and snr < _STRONGEST_SPIKE:
+        if share > _WIDE_SPIKE_SHARE:
             return kurtosis(samples) > _STEADY_KURTOSIS
         return share > _SPIKE_SHARE and snr < _STRONGEST_INTERFERENCE and is_noise_like(samples)
     strongest = MOST_GAIN_STEP if pulse.duration > LONG_SWELL else _STRONGEST_INTERFERENCE
     if share < _SWELL_SHARE or snr > strongest or (snr > _LEAST_KURTOSIS_SNR and not is_noise_like(samples)):
         return False
-    # A sweep is as wide, but fills few bins of each frame. The median of noise is 0.69 of its mean.
-    cells = stft_power(samples[:LONG_SWELL], FRAME_SIZES[1])
-    return np.median(cells, axis=1).mean() > (0.55 if pulse.duration > FRAME_SIZES[-1] else 0.62) * cells.mean()
+    # A sweep or a chord is as wide, but fills few bins of a frame of some size.
+    flatness = _LONG_FLATNESS if pulse.duration > FRAME_SIZES[-1] else _SHORT_FLATNESS
+    pictures = (stft_power(samples[:LONG_SWELL], size) for size in FRAME_SIZES[:2])
+    return all(np.median(cells, axis=1).mean() > flatness * cells.mean() for cells in pictures)
 
 
 def share_of_band(box: Box, is_complex: bool) -> float:

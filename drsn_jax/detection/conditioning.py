@@ -13,7 +13,7 @@ _SPIKE_LEVELS, _GENTLE_LIMITS, _FIRM_LIMITS = (80.0, 24.0), (160.0, 64.0), (9.0,
 _IMPULSIVE_SHARE = 0.0015
 _SHORT_BLOCK, _BLOCK, _LONG_BLOCK = 8, 64, 2048  # Samples. A pulse of 16 fills at least one short block.
 _CLEAR_RISE_SIGMAS = 5.5
-_RISE = 2.0  # In nats. A weaker pulse stays under the limit anyway, and its spikes must be limited as the noise's are.
+_RISE = 2.8  # In nats. A weaker pulse stays under the limit anyway, and its spikes must be limited as the noise's are.
 _SHORT_RISE = 3.7  # Or 16 dB. Bursts of interference a few samples long are mostly weaker.
 _OFFSET_BLOCK, _OFFSET_BLOCKS = 256, 200
 _COARSEST_STEPS = 256  # A converter whose peak is more steps than this leaves no rounding that matters.
@@ -58,7 +58,9 @@ def condition(raw: Samples) -> Conditioned:
     x = (values / np.float32(peak)).view(raw.dtype)  # Squares then neither overflow nor vanish.
     rounding_power = _rounding_power(x)
     x -= dc_offset(x)
-    return Conditioned(x, peak, rails, rounding_power, _limit_spikes(x, rounding_power))
+    if is_impulsive := _limit_spikes(x, rounding_power):
+        x -= dc_offset(x)  # Spikes of one sign were part of the mean.
+    return Conditioned(x, peak, rails, rounding_power, is_impulsive)
 
 
 def dc_offset(x: Samples) -> complex:

@@ -11,6 +11,7 @@ from jaxtyping import Float
 from drsn_jax.detection.box import Box, wrapped
 from drsn_jax.detection.channeliser import Channel, channelise, clear_channel, decimation_for, faded
 from drsn_jax.detection.conditioning import Samples, power
+from drsn_jax.detection.spectrogram import LINE_WIDTH
 
 OCCUPIED_SHARE = 0.95
 MARGIN_SHARE = 0.06  # Of a signal's length, on each side. A detector's edges are never exact.
@@ -23,6 +24,7 @@ _SKIRT_ROOM = 1.3
 _AUDIBLE_SHARE = 0.1  # Of a signal's power. A weaker neighbour is not worth a filter.
 _MEASURED_WIDTHS = 2.5
 _LEAST_CUT_SAMPLES = 1024  # Decimation stops here, since a short signal is named by its edges too.
+_LEAST_LINE_SAMPLES = 8192  # A line may be the carrier of keying whose sidebands lie under the noise.
 _SPECTRUM_POINTS = 512
 
 
@@ -73,7 +75,8 @@ def cut_box(
     """The box alone, from the samples that `read(start, stop)` gives within `bounds`."""
     margin = max(round(MARGIN_SHARE * box.duration), _LEAST_MARGIN)
     first, last = max(box.start - margin, bounds[0]), min(box.stop + margin, bounds[1])
-    step = decimation_for(_channel_width(box), (last - first) / _LEAST_CUT_SAMPLES)
+    least = _LEAST_LINE_SAMPLES if box.width < LINE_WIDTH else _LEAST_CUT_SAMPLES
+    step = decimation_for(_channel_width(box), (last - first) / least)
     for other in neighbours:  # What comes just before or after in the same band is kept out by the margin.
         if box.shared_time(other) < min(box.duration, other.duration) / 4 and box.shared_band(other) > -box.width / 2:
             first = max(first, min(other.stop, box.start)) if other.start < box.start else first

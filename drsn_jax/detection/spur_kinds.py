@@ -20,6 +20,7 @@ class SpurKind(NamedTuple):
 
 _SKIRT = SpurKind(3, 3, True)  # No valley parts it from the source.
 _NEAR_LINE = SpurKind(10, 3, True)
+_PREAMBLE_LINE = SpurKind(15, 12, True)  # Alternating bits make lines at odd multiples of half their rate.
 _MIRRORED_LINE = SpurKind(5, -3, True)
 _MIRRORED_SHAPE = SpurKind(12, 8, True)
 _MIRRORED_POWER = SpurKind(20, 10, True)
@@ -54,6 +55,8 @@ def spur_kinds(box: Box, source: Box, spectrograms: list[Spectrogram], *, near_o
         yield _SKIRT
     if is_line and is_near and box.width < source.width / 4:
         yield _NEAR_LINE
+    if is_line and gap < 2 * source.width and box.width < source.width / 4:
+        yield _PREAMBLE_LINE
     if has_mirror and _is_mirrored(box, carrier, spectrogram):
         yield _MIRRORED_LINE if is_line else _MIRRORED_SHAPE
     if near_only and not is_near:
