@@ -32,18 +32,24 @@ def with_unknown(dataset: Dataset) -> Dataset:
     return dataclasses.replace(dataset, classes=tuple(dict.fromkeys([*classes, UNKNOWN])))
 
 
-def inherited_variables(model: Classifier, fresh: Variables, feed: Feed, rows: RowFormat) -> Variables:
-    """The model's weights, under a last layer for the feed's classes.
+def with_solved_head(model: Classifier, feed: Feed) -> Classifier:
+    """With replay, solve for the last layer on the frozen network and the feed's training rows.
 
-    With replay, that layer is first solved for on the frozen network, so `unknown` is right from the first step.
+    Before fine-tuning, that makes `unknown` right from the first step. After it, the layer catches up with batch
+    normalisation's statistics, which the user's classes have moved.
     """
+    if not isinstance(feed, ReplayFeed):
+        return model
+    own = features_of_some(model, feed.dataset, _HEAD_ROWS_PER_CLASS)
+    return with_fitted_head(model, own, feed.features(model, held_out=False), range(len(model.classes)))
+
+
+def inherited_variables(model: Classifier, fresh: Variables, feed: Feed, rows: RowFormat) -> Variables:
+    """The model's weights, under a last layer for the feed's classes."""
     if model.is_complex != rows.is_complex:
         knows, given = ("complex", "real") if model.is_complex else ("real", "complex")
         raise InputError(f"The model to start from takes {knows} samples, and the data are {given}; choose another.")
-    start = model.with_classes(feed.dataset.classes).replace(temperature=1.0)
-    if isinstance(feed, ReplayFeed):
-        own = features_of_some(model, feed.dataset, _HEAD_ROWS_PER_CLASS)
-        start = with_fitted_head(start, own, feed.features(model, held_out=False), range(len(start.classes)))
+    start = with_solved_head(model.with_classes(feed.dataset.classes).replace(temperature=1.0), feed)
     inherited = {"batch_stats": {}, **jax.device_get(start.variables)}
     if jax.tree.map(np.shape, inherited) != jax.tree.map(np.shape, fresh):
         raise InputError("The network's settings differ from those of the model to start from; leave them as they are.")

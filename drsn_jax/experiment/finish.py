@@ -15,6 +15,7 @@ from drsn_jax.datasets.dataset import Dataset
 from drsn_jax.evaluation.answers import Answers, answer
 from drsn_jax.evaluation.bayes import limit_for
 from drsn_jax.evaluation.calibration import calibration_error, fit_temperature
+from drsn_jax.experiment.fine_tuning import with_solved_head
 from drsn_jax.experiment.plan import Plan
 from drsn_jax.experiment.replay import ReplayFeed, features_of_some
 from drsn_jax.experiment.run_folder import FORMAT_VERSION, RunFolder
@@ -65,13 +66,11 @@ def _kept_model(plan: Plan, progress: Progress) -> tuple[Classifier, Answers, in
     `keep="best"` goes back to the epoch of the lowest validation loss only if that one is clearly more accurate. On few
     rows, one confident mistake raises a late epoch's loss above that of an early and much worse one.
     """
-    model, best_epoch = (
-        plan.classifier(progress.state.variables),
-        int(np.argmin(progress.curves["validation_loss"])) + 1,
-    )
+    model = with_solved_head(plan.classifier(progress.state.variables), plan.feed)
     answers = answer(model, plan.feed.dataset.validation())
+    best_epoch = int(np.argmin(progress.curves["validation_loss"])) + 1
     if plan.config.keep == "best" and best_epoch < progress.epochs_done:
-        earlier = plan.classifier(progress.best_variables)
+        earlier = with_solved_head(plan.classifier(progress.best_variables), plan.feed)
         earlier_answers = answer(earlier, plan.feed.dataset.validation())
         if earlier_answers.clearly_beat(answers):
             return earlier, earlier_answers, best_epoch
