@@ -159,7 +159,9 @@ def fitted_naming(
     likeliest = max(members, key=lambda name: posterior.get(name, 0), default=UNKNOWN)
     fit = fits.get(likeliest, Fit())
     if label != likeliest:  # What depends on the order or the code is not known either.
-        fit = dataclasses.replace(fit, chips=None, tone_spacing=None)
+        fit = dataclasses.replace(
+            fit, chips=None, tone_spacing=None, symbol_rate=None if fit.chips else fit.symbol_rate
+        )
     shown = evidence_for(signal, fit, FAMILY_OF.get(label)) if evidence else None
     return _with_fit(Naming(label, confidence, probabilities, evidence=shown), fit, signal.step)
 

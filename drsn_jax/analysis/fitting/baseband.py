@@ -58,6 +58,11 @@ class Baseband:
         low, high = np.searchsorted(self.shares, [(1 - share) / 2, (1 + share) / 2]) / len(self.shares)
         return float(low + high - 1) / 2, float(high - low) + 1 / len(self.shares)
 
+    def span(self, share: float) -> float:
+        """The width around zero frequency that holds that band."""
+        middle, width = self.band(share)
+        return width + 2 * abs(middle)
+
     @functools.cached_property
     def width(self) -> float:
         return self.band(0.95)[1]
@@ -65,7 +70,7 @@ class Baseband:
     @functools.cached_property
     def in_band(self) -> Samples:
         """Without the noise beside the band. The pulse's edges and a carrier's sidebands are kept."""
-        return low_passed(self.samples, max(1.1 * self.width, 24 / len(self.samples)))
+        return low_passed(self.samples, max(1.1 * self.width, self.span(0.95), 24 / len(self.samples)))
 
     @functools.cached_property
     def extent(self) -> slice:
@@ -174,10 +179,11 @@ def _band(periodogram: Float[np.ndarray, " bin"], filled: float) -> tuple[int, i
     raised, floor = _raised_cells(block_means(turned, cells), filled * size / cells, 0.0)
     excess = np.where(raised[(np.arange(1, size + 1) * cells - 1) // size], turned - floor, 0) + TINY
     total = np.maximum.accumulate(np.cumsum(excess, dtype=float))
-    low, high = np.searchsorted(total, [0.015 * total[-1], 0.985 * total[-1]])
-    middle = int(low + high) // 2
+    # A channel's filter makes its noise stand out too, so the middle is taken from the core of the band.
+    low, core_low, core_high, high = np.searchsorted(total, total[-1] * np.array([0.015, 0.08, 0.92, 0.985])).tolist()
+    middle = (core_low + core_high) // 2
     shares = np.maximum.accumulate(np.cumsum(rolled(excess, size // 2 - middle), dtype=float))
-    return first + middle, int(high - low) + 1, shares / max(shares[-1], TINY), floor
+    return first + middle, 2 * max(high - middle, middle - low) + 1, shares / max(shares[-1], TINY), floor
 
 
 def _raised_cells(levels: Float[np.ndarray, " cell"], values: float, depth: float) -> tuple[np.ndarray, float]:

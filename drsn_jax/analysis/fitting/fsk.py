@@ -77,7 +77,7 @@ class _Reading(NamedTuple):
 
 def fit_fsk(signal: Baseband, proposed: Probabilities) -> Verdict:
     """Confirmed by a steady envelope, a clock, and frequencies that keep to evenly spaced levels."""
-    width, whole = signal.band(0.98)[1], signal.samples[signal.extent]
+    width, whole = min(signal.span(0.98), 1), signal.samples[signal.extent]
     # With a small index the clock lies in the band's skirts, which are worth their noise in a strong signal.
     passband = width * (1.1 + 0.7 * ramp(math.log10(signal.snr + TINY), 1.2, 2.4))
     for cycles in _CYCLES if len(whole) * width > 1.5 * _CYCLES[0] else _CYCLES[1:]:

@@ -9,7 +9,7 @@ from drsn_jax.analysis.fitting.spectra import TINY, low_passed, moving_mean, str
 
 _FEWEST_RUNS = 7
 _LONGEST_RUN = 8.5  # In units. A longer gap may be a pause between packets, of any length.
-_MOST_ERROR = 0.15  # The root mean square of how far runs are from whole units. Unrelated lengths give 0.29.
+_MOST_ERROR = 0.17  # The root mean square of how far runs are from whole units. Unrelated lengths give 0.29.
 _MOST_MISFIT = 0.06  # The mean of that, for the runs of one unit.
 _MOST_BIAS = 0.35  # The part of a unit by which a transmitter may stretch its pulses at the cost of its gaps.
 _MOST_LEAK = 0.45  # The level between pulses, over theirs. Noise counts too.
@@ -102,7 +102,7 @@ def _common_unit(runs: Runs, is_on: Bool[np.ndarray, " run"], pulse: float, gap:
             good = usable & (np.abs(units - counts) < 1 / 3)
             design = np.stack([counts[good], sign[good]])
             unit, bias = np.linalg.solve(design @ design.T + 1e-3 * np.eye(2), design @ runs[good])
-        if good.sum() < max(0.9 * usable.sum(), 0.7 * len(runs), _FEWEST_RUNS):
+        if good.sum() < max(0.85 * usable.sum(), 0.7 * len(runs), _FEWEST_RUNS):
             continue
         errors, is_single = (runs - sign * bias)[good] / unit - counts[good], counts[good] == 1
         if np.sqrt(np.mean(errors**2)) < _MOST_ERROR and abs(errors[is_single].sum()) < _MOST_MISFIT * is_single.sum():
