@@ -22,6 +22,7 @@ PULSE_CLASSES = (*SHAPES, *HOPPING, "frequency_diversity")
 # These can also follow a stretch of speech or a few symbols. The other codes match nothing but themselves.
 _PLIABLE = (*HOPPING, "cw", "nlfm", "barker", "frequency_diversity")
 _PLIABLE_PROOF = 0.2
+_SHORTEST = 24  # Samples. Edges that are closer are not to be believed.
 _LONGEST = 2**15  # Samples. No code is longer than that at this rate, so only a smooth sweep is looked for.
 _SURE = 0.97
 _WELL_EXPLAINED = 0.88
@@ -119,6 +120,7 @@ def _plans(proposed: Probabilities, is_strong: bool, length: int) -> list[dict[s
 def _searched(clues: Clues, x: Samples, efforts: dict[str, _Effort]) -> list[tuple[str, _Found]]:
     """A name may come twice, from two searches."""
     start, stop = np.clip(clues.likeliest_edges * clues.step, 0, len(x)).round().astype(int).tolist()
+    start, stop = (start, stop) if stop - start >= _SHORTEST else (0, len(x))
     found = []
     if efforts.keys() & SMOOTH:
         found.append(_smooth(x, start, stop))
@@ -134,7 +136,6 @@ def _searched(clues: Clues, x: Samples, efforts: dict[str, _Effort]) -> list[tup
 
 
 def _smooth(x: Samples, start: int, stop: int) -> tuple[str, _Found]:
-    start, stop = (start, stop) if stop - start >= 24 else (0, len(x))
     degree = int(np.clip(math.sqrt(stop - start) / 3, 5, 14))
     turns = smooth_phase(x[start:stop], degree)
     name, rate = described_sweep(x[start:stop], turns)
