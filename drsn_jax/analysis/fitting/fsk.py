@@ -97,7 +97,7 @@ def fit_fsk(signal: Baseband, proposed: Probabilities) -> Verdict:
     explained = explained_share(stretch.x, waveform * stretch.is_on, width * step)
     has_levels = ramp(top.structure, *_CLEAR_STRUCTURE) * ramp(top.separation, 3, _PLAIN)
     has_clock = ramp(best.line.prominence, CLEAR_LINE, 3 * CLEAR_LINE) * ramp(explained, 0.6, 0.85)
-    support = max(has_levels, 0.8 * has_clock)
+    support = max(has_levels * ramp(explained, 0.25, 0.5), 0.8 * has_clock)
     # A pattern that only repeats, as a preamble does, is also FM by a tone.
     proof = ramp(stretch.kurtosis, 1.35, 1.15) * ramp(explained, 0.7, 0.85) * ramp(randomness(top.levels), 0.3, 0.5)
     weight = min(_MOST_COUNTED / len(best.times), 1) * ramp(top.separation, 2.5, _PLAIN)

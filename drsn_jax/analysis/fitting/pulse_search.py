@@ -103,6 +103,19 @@ def polished(x: Samples, clues: Clues, shape: Shape, best: Candidates) -> tuple[
     return best, waveform * carrier
 
 
+def recounted(clues: Clues, shape: Shape, best: Candidates) -> Candidates | None:
+    """A code of any length with a chip more or fewer at either end, at the same chip rate, if that matches better."""
+    chips, (more, side) = abs(float(best.product[0])), np.array([[0, 1, 1, -1, -1], [0, 1, -1, 1, -1]])
+    if chips + 1 not in shape.products or chips - 1 not in shape.products:
+        return None
+    chip, scale = best.duration / chips, 1 + more / chips
+    near = Candidates(
+        best.middle + side * chip / 2, best.duration * scale, np.rint(best.product * scale), best.draws.repeat(5, 1)
+    )
+    winner = _scores(clues.x, shape, near).argmax(keepdims=True)
+    return near.take(winner) if winner[0] else None
+
+
 def _scores(x: np.ndarray, shape: Shape, candidates: Candidates) -> Float[np.ndarray, " candidate"]:
     """The energy that each candidate explains, on its best carrier."""
     times, conjugate, step = np.arange(len(x)), x.conj(), max(_AT_ONCE // len(x), 8)

@@ -10,7 +10,7 @@ from drsn_jax.analysis.fitting.baseband import Baseband, explained_share
 from drsn_jax.analysis.fitting.fit import LONG_SHOT, UNDECIDED, Fit, Probabilities, Samples, Verdict, ramp
 from drsn_jax.analysis.fitting.pulse_clues import Clues
 from drsn_jax.analysis.fitting.pulse_likelihood import matched_energy, weighed
-from drsn_jax.analysis.fitting.pulse_search import polished, search
+from drsn_jax.analysis.fitting.pulse_search import polished, recounted, search
 from drsn_jax.analysis.fitting.pulse_shapes import SHAPES
 from drsn_jax.analysis.fitting.smooth_sweep import described_sweep, smooth_phase
 from drsn_jax.analysis.fitting.spectra import energy, kurtosis, phasor, power, strongest_line, zero_padded
@@ -158,6 +158,8 @@ def _coded(clues: Clues, x: Samples, name: str, effort: _Effort) -> _Found:
     shape, count = SHAPES[name], min(max(effort.samples // len(clues.x), effort.counts[0]), effort.counts[1])
     best = search(clues, name, count // (4 if name in ("cw", "lfm") else 1), effort.rounds)
     best, waveform = polished(x, clues, shape, best)
+    if clues.is_strong and (other := recounted(clues, shape, best)):
+        best, waveform = polished(x, clues, shape, other)
     duration, product = float(best.duration[0]) * clues.step, float(best.product[0])
     chips = shape.chips(abs(product), best.draws[:, 0]) if shape.chips else None
     chirp_rate = product / duration**2 if name in ("lfm", "barker_lfm") else None
