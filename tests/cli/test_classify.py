@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -97,8 +98,11 @@ def test_lines_come_while_the_writer_stays_and_ctrl_c_prints_the_summary():
     command = [sys.executable, "-m", "drsn_jax", "classify", "-", *RAW, "--jsonl"]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen(command, **pipes) as process:
-        process.stdin.write(two_radars(40).tobytes())
+        # A dense train is held while it may be a packet's preamble, so noise follows it.
+        noise = np.random.default_rng(1).normal(0, 0.05, 2 * 320_000).astype(np.float32)
+        process.stdin.write(two_radars(8).tobytes() + noise.tobytes())
         process.stdin.flush()
+        assert select.select([process.stdout], [], [], 300)[0]
         assert json.loads(process.stdout.readline())["start"] == pytest.approx(2000, abs=20)
         process.send_signal(signal.SIGINT)
         process.stdout.read()
