@@ -13,7 +13,8 @@ _SPIKE_LEVELS, _GENTLE_LIMITS, _FIRM_LIMITS = (80.0, 24.0), (160.0, 64.0), (9.0,
 _IMPULSIVE_SHARE = 0.0015
 _SHORT_BLOCK, _BLOCK, _LONG_BLOCK = 8, 64, 2048  # Samples. A pulse of 16 fills at least one short block.
 _CLEAR_RISE_SIGMAS = 5.5
-_RISE = 2.8  # In nats. A weaker pulse stays under the limit anyway, and its spikes must be limited as the noise's are.
+_RISE = 1.2  # In nats, for a block to count as a pulse.
+_IMPULSIVE_RISE = 2.8  # A weaker pulse must have its spikes limited as the noise's are, or they would bury it.
 _SHORT_RISE = 3.7  # Or 16 dB. Bursts of interference a few samples long are mostly weaker.
 _OFFSET_BLOCK, _OFFSET_BLOCKS = 256, 200
 _COARSEST_STEPS = 256  # A converter whose peak is more steps than this leaves no rounding that matters.
@@ -103,27 +104,31 @@ def _limit_spikes(x: Samples, rounding_power: float) -> bool:
     squares = np.pad(squares, (0, -len(x) % _BLOCK), mode="symmetric") if len(x) % _BLOCK else squares
     least = 0.02 * quantile(squares[:: len(x) // 1024 | 1], 0.5) + rounding_power + 1e-30  # Zeros have no logarithm.
     logs = squares + np.float32(least)
-    squares /= np.repeat(np.exp(_local_log_power(np.log(logs, out=logs))), _SHORT_BLOCK)
-    ratio = squares[: len(x)]
+    short = block_means(np.log(logs, out=logs), _SHORT_BLOCK)
+
+    def over_level(rise: float) -> Float[np.ndarray, " time"]:
+        return (squares / np.repeat(np.exp(_local_log_power(short, rise)), _SHORT_BLOCK))[: len(x)]
+
+    ratio = over_level(_RISE)
     spikes = np.flatnonzero(ratio > _SPIKE_LEVELS[np.iscomplexobj(x)])
     # A short pulse is a run of spikes, and counts about once.
     is_impulsive = bool(np.count_nonzero(np.diff(spikes) > _SHORT_BLOCK) > max(_IMPULSIVE_SHARE * len(x), 2))
+    ratio = over_level(_IMPULSIVE_RISE) if is_impulsive else ratio
     limit = (_FIRM_LIMITS if is_impulsive else _GENTLE_LIMITS)[np.iscomplexobj(x)]
     spikes = np.flatnonzero(ratio > limit)
     x[spikes] *= np.sqrt(limit / ratio[spikes])
     return is_impulsive
 
 
-def _local_log_power(logs: Float[np.ndarray, " time"]) -> Float[np.ndarray, " short_block"]:
+def _local_log_power(short: Float[np.ndarray, " short_block"], rise: float) -> Float[np.ndarray, " short_block"]:
     """The noise's slow level, which keeps its limited power steady, or a pulse's own wherever one clearly is."""
-    short = block_means(logs, _SHORT_BLOCK)
     blocks = block_means(short, _BLOCK // _SHORT_BLOCK)
     group = min(_LONG_BLOCK // _BLOCK, len(blocks))
     groups = np.sort(np.pad(blocks, (0, -len(blocks) % group), mode="symmetric").reshape(-1, group))
     level = np.repeat(groups[:, group // 3], group)[: len(blocks)]
     # From differences of neighbours, which pulses hardly touch. Their median size is 0.95 standard deviations.
     sigma = quantile(np.abs(np.diff(short[: 2**12])), 0.5) / 0.95
-    level = _raised_to_pulses(level, blocks, _RISE)
+    level = _raised_to_pulses(level, blocks, rise)
     return _raised_to_pulses(
         np.repeat(level, _BLOCK // _SHORT_BLOCK), short, max(_CLEAR_RISE_SIGMAS * sigma, _SHORT_RISE)
     )
