@@ -108,6 +108,8 @@ def _are_comodulated(lower: Box, upper: Box, row: Sequence[Box], strangers: list
     gap, others = max(-lower.shared_band(upper), 0), [lower, upper, *strangers]
     start, stop = max(lower.start, upper.start), min(lower.stop, upper.stop)
     # A shared start or end would correlate any two signals.
+    if stop - start < 3 * blur:
+        return False
     trim = max(int(min(blur, (stop - start) / 4)), (stop - start - _MOST_SAMPLES) // 2)
     size = scipy.fft.prev_fast_len(max(stop - start - 2 * trim, 1))
     spectrum = scipy.fft.fft(x[start + trim :][:size] * _tukey(size))

@@ -14,7 +14,8 @@ _IMPULSIVE_SHARE = 0.0015
 _SHORT_BLOCK, _BLOCK, _LONG_BLOCK = 8, 64, 2048  # Samples. A pulse of 16 fills at least one short block.
 _CLEAR_RISE_SIGMAS = 5.5
 _RISE = 1.2  # In nats, for a block to count as a pulse.
-_IMPULSIVE_RISE = 2.8  # A weaker pulse must have its spikes limited as the noise's are, or they would bury it.
+# In impulsive noise, a pulse raises the limit little until it is strong, or the spikes inside would bury it.
+_EASED_RISE, _FULL_RISE = 2.6, 5.5
 _SHORT_RISE = 3.7  # Or 16 dB. Bursts of interference a few samples long are mostly weaker.
 _OFFSET_BLOCK, _OFFSET_BLOCKS = 256, 200
 _COARSEST_STEPS = 256  # A converter whose peak is more steps than this leaves no rounding that matters.
@@ -106,21 +107,21 @@ def _limit_spikes(x: Samples, rounding_power: float) -> bool:
     logs = squares + np.float32(least)
     short = block_means(np.log(logs, out=logs), _SHORT_BLOCK)
 
-    def over_level(rise: float) -> Float[np.ndarray, " time"]:
-        return (squares / np.repeat(np.exp(_local_log_power(short, rise)), _SHORT_BLOCK))[: len(x)]
+    def over_level(*, eased: bool) -> Float[np.ndarray, " time"]:
+        return (squares / np.repeat(np.exp(_local_log_power(short, eased=eased)), _SHORT_BLOCK))[: len(x)]
 
-    ratio = over_level(_RISE)
+    ratio = over_level(eased=False)
     spikes = np.flatnonzero(ratio > _SPIKE_LEVELS[np.iscomplexobj(x)])
     # A short pulse is a run of spikes, and counts about once.
     is_impulsive = bool(np.count_nonzero(np.diff(spikes) > _SHORT_BLOCK) > max(_IMPULSIVE_SHARE * len(x), 2))
-    ratio = over_level(_IMPULSIVE_RISE) if is_impulsive else ratio
+    ratio = over_level(eased=True) if is_impulsive else ratio
     limit = (_FIRM_LIMITS if is_impulsive else _GENTLE_LIMITS)[np.iscomplexobj(x)]
     spikes = np.flatnonzero(ratio > limit)
     x[spikes] *= np.sqrt(limit / ratio[spikes])
     return is_impulsive
 
 
-def _local_log_power(short: Float[np.ndarray, " short_block"], rise: float) -> Float[np.ndarray, " short_block"]:
+def _local_log_power(short: Float[np.ndarray, " short_block"], *, eased: bool) -> Float[np.ndarray, " short_block"]:
     """The noise's slow level, which keeps its limited power steady, or a pulse's own wherever one clearly is."""
     blocks = block_means(short, _BLOCK // _SHORT_BLOCK)
     group = min(_LONG_BLOCK // _BLOCK, len(blocks))
@@ -128,10 +129,12 @@ def _local_log_power(short: Float[np.ndarray, " short_block"], rise: float) -> F
     level = np.repeat(groups[:, group // 3], group)[: len(blocks)]
     # From differences of neighbours, which pulses hardly touch. Their median size is 0.95 standard deviations.
     sigma = quantile(np.abs(np.diff(short[: 2**12])), 0.5) / 0.95
-    level = _raised_to_pulses(level, blocks, rise)
-    return _raised_to_pulses(
-        np.repeat(level, _BLOCK // _SHORT_BLOCK), short, max(_CLEAR_RISE_SIGMAS * sigma, _SHORT_RISE)
-    )
+    rises = _raised_to_pulses(level.copy(), blocks, _EASED_RISE if eased else _RISE) - level
+    level, rises = (np.repeat(each, _BLOCK // _SHORT_BLOCK) for each in (level, rises))
+    if eased:  # The blocks beside a pulse are mostly noise, whose spikes would move its edges.
+        around = np.convolve(short, np.full(3, 1 / 3, np.float32), "same")
+        rises = np.minimum(rises, rises**2 / _FULL_RISE) * (around > level + rises / 2)
+    return _raised_to_pulses(level + rises, short, max(_CLEAR_RISE_SIGMAS * sigma, _SHORT_RISE))
 
 
 def _raised_to_pulses(level: np.ndarray, means: np.ndarray, rise: float) -> Float[np.ndarray, " block"]:

@@ -10,6 +10,7 @@ from drsn_jax.detection.spectrogram import edge_blur
 from drsn_jax.detection.spur_kinds import COINCIDENT_DB, HARMONIC, is_harmonic
 
 _LEAK_DB = 13.0  # A channel that touches a pulse's band lets in this much less of it, or more.
+_LONGEST_SPIKE, _SPIKE_CYCLES = 64, 6  # Samples, and cycles of its band. A short tone has fewer.
 _INSIDE = 0.7  # Of a pulse's length.
 
 
@@ -33,6 +34,10 @@ def _is_echo(pulse: Box, source: Box, is_complex: bool, dynamic_range_db: Callab
     has_its_edges = abs(source.start - pulse.start) < slack and abs(source.stop - pulse.stop) < slack
     from_an_edge = min(pulse.start - source.start, source.stop - pulse.stop)
     is_click = pulse.duration < source.duration / 4 and from_an_edge < pulse.duration
+    # Inside a pulse the limiter lets larger spikes through.
+    is_spike = pulse.duration < _LONGEST_SPIKE and (is_click or pulse.width * pulse.duration > _SPIKE_CYCLES)
+    if is_spike and pulse.power < source.power and pulse.duration < source.duration / 4:
+        return True
     if pulse.shared_band(source) > (0 if has_its_edges or is_click else pulse.width / 2):
         return is_click or shared > _INSIDE * pulse.duration
     weaker_db = 10 * math.log10(source.power / pulse.power)

@@ -20,6 +20,7 @@ _SWITCH_NATS = 14.0  # The evidence that a pause, or a pulse inside a pause, nee
 _PLAIN_COHERENCE = 0.75
 _DIP_SHARE, _DIP_CYCLES = 0.1, 30  # A modulated signal that is off for less of its time, and so briefly, only fades.
 _SCRAP_POWER, _SCRAP_ENERGY = 0.15, 0.02  # Shares of those of the box's largest pulse.
+_WEAK_SNR, _UNDERSTATED = 2.0, 4.0
 _PULSE_NATS = 10.0
 _STRONG_SNR = 8.0  # From here on, an edge is put where the amplitude passes half of its height.
 
@@ -44,29 +45,36 @@ def find_pulses(
     baseband = channelise(part, channel, (channel.low + channel.high) / 2, step).samples / np.float32(noise**0.5)
     squares = power(baseband)
 
-    own = squares[(box.start - first) // step : -(-(box.stop - first) // step)]
-    snr, spread = _while_on(own)
-    level = max(decision_level(snr), (_OFF_SHARE if spread < _STEADY_SPREAD else _OFF_SHARE / 10) * snr)
-    # Only a steady envelope makes a short dip telling. Noise-like signals dip all the time.
-    nats = max(min(math.log1p(snr), -math.log(_OFF_SHARE)), min(0.3 / spread**2, 50) * (snr > _STRONG_SNR))
-    independent = math.sqrt(box.width * channel.width) if spread < _STEADY_SPREAD else box.width  # In each sample.
-    evidence = (np.minimum(squares / level, 3) - 1) * (nats * min(independent * step, 1))
-    spans = on_spans(evidence, _SWITCH_NATS, first == 0, last == len(x))
+    snr, spread = _while_on(squares[(box.start - first) // step : -(-(box.stop - first) // step)])
+    total = np.concatenate([[0], np.cumsum(squares, dtype=float)])
+
+    def strengths(spans: Spans) -> tuple[Float[np.ndarray, " pulse"], Float[np.ndarray, " pulse"]]:
+        """Each span's SNR, and its log-likelihood ratio against noise."""
+        lengths = spans[:, 1] - spans[:, 0]
+        excess = np.maximum((total[spans[:, 1]] - total[spans[:, 0]]) / lengths - 1, 1e-9)
+        return excess, (excess - np.log1p(excess)) * lengths * channel.width * step
+
+    # A weak signal's box may be far too long, and then it understates the SNR.
+    guesses = (snr, _UNDERSTATED * snr) if snr < _WEAK_SNR else (snr,)
+    evidence = (_evidence(squares, each, spread, box.width * step, channel.width * step) for each in guesses)
+    tried = [on_spans(each, _SWITCH_NATS, first == 0, last == len(x)) for each in evidence]
+    spans = (
+        max(tried, key=lambda each: strengths(each)[1].sum() - _PULSE_NATS * max(len(each), 1))
+        if len(tried) > 1
+        else tried[0]
+    )
     if not len(spans):
         return []
     # A turn of phase dips in a narrow channel, but only for as long as the channel takes to respond.
     pauses = (spans[1:, 0] - spans[:-1, 1]) * step
     is_pause = pauses * channel.width > 1
-    if 0 < pauses.sum() < _DIP_SHARE * (spans[-1, 1] - spans[0, 0]) * step and not _is_plain(
-        baseband, squares.mean() - 1
-    ):
+    is_mostly_on = 0 < pauses.sum() < _DIP_SHARE * (spans[-1, 1] - spans[0, 0]) * step
+    if is_mostly_on and not _is_plain(baseband, squares.mean() - 1):
         is_pause &= pauses * box.width > _DIP_CYCLES
     spans = _joined(spans, is_pause)
 
-    total = np.concatenate([[0], np.cumsum(squares, dtype=float)])
-    excess = np.maximum((total[spans[:, 1]] - total[spans[:, 0]]) / (spans[:, 1] - spans[:, 0]) - 1, 1e-9)
-    pulse_nats = (excess - np.log1p(excess)) * (spans[:, 1] - spans[:, 0]) * channel.width * step
-    is_clear = (pulse_nats > _PULSE_NATS) & (pulse_nats[pulse_nats > _PULSE_NATS].sum() > settings.least_nats)
+    excess, nats = strengths(spans)
+    is_clear = (nats > _PULSE_NATS) & (nats[nats > _PULSE_NATS].sum() > settings.least_nats)
     # A neighbour's click or skirt may pass for a scrap of a pulse, at a level of its own.
     energies = excess * (spans[:, 1] - spans[:, 0])
     is_clear &= (excess > _SCRAP_POWER * excess[energies.argmax()]) | (energies > _SCRAP_ENERGY * energies.max())
@@ -92,6 +100,18 @@ def find_pulses(
         for span, (start, stop), each, clear in zip(spans, edges.tolist(), excess.tolist(), is_clear, strict=True)
         if clear and stop - start >= settings.shortest_samples and start < box.stop and stop > box.start
     ]
+
+
+def _evidence(
+    squares: Float[np.ndarray, " time"], snr: float, spread: float, box_width: float, channel_width: float
+) -> Float[np.ndarray, " time"]:
+    """Each sample's log-likelihood ratio for being on. Widths are in cycles per sample of the channel."""
+    is_steady = spread < _STEADY_SPREAD
+    level = max(decision_level(snr), (_OFF_SHARE if is_steady else _OFF_SHARE / 10) * snr)
+    # Only a steady envelope makes a short dip telling. Noise-like signals dip all the time.
+    nats = max(min(math.log1p(snr), -math.log(_OFF_SHARE)), min(0.3 / spread**2, 50) * (snr > _STRONG_SNR))
+    independent = math.sqrt(box_width * channel_width) if is_steady else box_width
+    return (np.minimum(squares / level, 3) - 1) * (nats * min(independent, 1))
 
 
 def on_spans(evidence: Float[np.ndarray, " time"], penalty: float, open_start: bool, open_stop: bool) -> Spans:
@@ -137,7 +157,7 @@ def _is_plain(pulse: Samples, excess: float) -> bool:
 def _while_on(squares: Float[np.ndarray, " time"]) -> tuple[float, float]:
     """The SNR while the signal is on, and the relative spread of its amplitude then."""
     snr = max(float(squares.mean()) - 1, 0.2)
-    if snr < 2:
+    if snr < _WEAK_SNR:
         return snr, 1.0
     sample = squares[:: len(squares) // 4096 | 1]
     on = np.sqrt(sample[sample > min(quantile(sample, 0.97), 20 * snr) / 8])

@@ -25,6 +25,7 @@ _SIDELOBE_RATIO, _SIDEBAND_RANGE = 12.0, 1000.0
 _EXACT_SAMPLES = 12
 _BOTH_FAINT = 3.0  # Times the faint energy. Neither is then clear enough to show that it stands alone.
 _LIKE_LENGTH, _SAME_SPAN = 4, 0.7
+_EDGE_LINE_GAP = 0.15  # Of the wider band.
 _TRIED_PULSES = 8
 _EDGE_NATS = 12.0  # An edge is good to the time in which the signal gathers this much energy, over the noise's density.
 
@@ -96,7 +97,12 @@ def hop_links(index: BoxIndex, pulses: Mapping[Box, Sequence[Box]], floor: Noise
     @functools.cache
     def meetings(one: Box, other: Box) -> int:
         fewer, more = sorted((pulses[one], pulses[other]), key=len)
-        return _meetings(fewer, more, floor)
+        # One tone of a short FSK pulse may show its chips while the other shows only its span.
+        longer = max(one.duration, other.duration)
+        if one.shared_time(other) > 0 and max(one.energy, other.energy) < _BOTH_FAINT * FAINT_ENERGY * floor.under(one):
+            return 2 * _meetings(fewer, more, floor)  # Their likeness to other pulses says little.
+        is_keyed_pair = len(more) > 1 and _SAME_SPAN * longer < one.shared_time(other) and longer < FRAME_SIZES[-1]
+        return _meetings(fewer, more, floor) or int(is_keyed_pair and one.power_ratio(other) < _LIKE_POWER)
 
     links = links_between(index, lambda box: index.on_with(box, min(box.duration, FRAME_SIZES[-1])), meetings)
     return {link: meetings(*link) for link in links}
@@ -144,10 +150,13 @@ def _are_fragments(first: Box, second: Box, index: BoxIndex, floor: NoiseFloor) 
     is_alike = first.power_ratio(second) < 2 * _LIKE_POWER
     if pause > max(time_blur, 4 * max(first.duration, second.duration)):
         return False
+    wider, is_inside = max(first.width, second.width), -pause > 0.9 * shorter
+    if is_inside and narrower < wider / 5 and gap < _EDGE_LINE_GAP * wider and first.power_ratio(second) < _LIKE_POWER:
+        return True  # A run of alternating bits makes a line at the edge of the band.
     is_weak = min(box.power / (floor.under(box) * box.width) for box in (first, second)) < _WEAK_SNR
-    if gap > band_blur + NULL_SHARE * (max(first.width, second.width) if is_weak else narrower):
+    if gap > band_blur + NULL_SHARE * (wider if is_weak else narrower):
         return False
-    if gap < -0.6 * max(first.width, second.width):  # In one band.
+    if gap < -0.6 * wider:  # In one band.
         between = first.during(min(first.stop, second.stop), max(first.start, second.start))
         crossing = index.where(index.on_with(between) & index.in_band_of(between, band_blur)) if pause > 0 else []
         hidden = sum(between.shared_time(other) for other in crossing if other.power > first.power)

@@ -18,9 +18,12 @@ _KEYED_SHARE = 0.4
 _LONGEST_CYCLE = 8  # Pulses, in a radar's pattern.
 _LEAST_CYCLES = 8  # A short message may repeat a pattern of widths by chance.
 _LEAST_DUTY, _INVERTED_DUTY = 0.2, 0.75
+_RUN_LENGTH_DUTY = 0.33  # A message of many widths is on for about half of its time.
+_LONG_DUTY = 0.3  # A message's long pulses fill this much of the time until the next, and a radar's less.
 _KEYED_RATIO = 1.4  # Of a message's long pulses to its short ones, at least.
 _LEAST_POSITIONS, _LONGEST_POSITION = 9, 16  # Intervals in a message, and their usual length in pulses.
 _ODD_SHARE = 0.05  # Of the widths at each extreme, which may be fragments or collisions.
+_LEAST_SYMBOL_SHARE = 0.08  # Of a message, for its rarer symbol.
 _MOST, _NEARLY_ALL = 0.75, 0.9
 _EXACT = 0.04  # A transmitter's clock keeps each of a message's intervals within this share.
 _SAME = 0.15  # Lengths within this share of each other are one value.
@@ -65,19 +68,30 @@ def is_packet(pulses: Sequence[Box]) -> bool:
         return duty > _INVERTED_DUTY and long > _KEYED_RATIO * short
     if long < _KEYED_RATIO * short:
         return _is_keyed_by_position(np.diff(starts).astype(float), float(long)) and not _repeats(gaps, 2.5)
-    if duty < _LEAST_DUTY or (_repeats(widths, _LEAST_CYCLES) and _repeats(gaps, _LEAST_CYCLES)):
-        return False
     two_widths = _share_on_levels(widths, 2) >= _NEARLY_ALL
-    if np.mean(np.abs(widths / long - 1) < _EXACT) > 0.5 and not two_widths:
+    if duty < (_LEAST_DUTY if two_widths else _RUN_LENGTH_DUTY) or (
+        _repeats(widths, _LEAST_CYCLES) and _repeats(gaps, _LEAST_CYCLES)
+    ):
+        return False
+    is_long = widths[:-1] > long / _KEYED_RATIO
+    if is_long.any() and np.median(widths[:-1][is_long] / np.diff(starts)[is_long]) < _LONG_DUTY:
+        return False
+    usual = float(np.median(widths))
+    if long < _KEYED_RATIO * usual and not _is_one_level(widths[widths < usual / _KEYED_RATIO], len(widths)):
         return False  # Repeats of one pulse or burst, some of which were cut short.
     # Two radars on one carrier have two widths too, but gaps of any length.
     return bool(not two_widths or _share_on_levels(gaps, int(np.clip(len(gaps) // 3, 2, 4))) > _MOST)
 
 
+def _is_one_level(lengths: Lengths, among: int) -> bool:
+    """True if the lengths are many and alike enough to stand for a symbol."""
+    return len(lengths) >= max(2, _LEAST_SYMBOL_SHARE * among) and _share_on_levels(lengths, 1) > _MOST
+
+
 def _is_keyed_by_position(intervals: Lengths, width: float) -> bool:
     """True if intervals take a few exact values. Jitter spreads them, and misses make rare multiples of one."""
     first, two, three = (_share_on_levels(intervals, count, _EXACT) for count in (1, 2, 3))
-    has_two_values = two - first > max(0.08, 1.5 / len(intervals))
+    has_two_values = two - first > max(_LEAST_SYMBOL_SHARE, 1.5 / len(intervals))
     is_enough = len(intervals) >= _LEAST_POSITIONS and np.median(intervals) < _LONGEST_POSITION * width
     return bool(is_enough and has_two_values and three > _NEARLY_ALL and not _has_misses(intervals))
 

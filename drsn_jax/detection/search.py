@@ -1,6 +1,7 @@
 """The pulses in one segment of one channel, and the noise floor under them."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ from drsn_jax.detection.noise_floor import FLOOR_SIZE, NoiseFloor, beneath_weak_
 from drsn_jax.detection.settings import DetectorSettings
 from drsn_jax.detection.spectrogram import FRAME_SIZES, Cells, Spectrogram, stft_power
 from drsn_jax.detection.spurs import without_spurs
+
+_FEW_PULSES, _SHORT_PULSE = 10, 256  # In a box, and in samples.
 
 
 class Search(NamedTuple):
@@ -104,6 +107,18 @@ def _whole_signals(
         boxes = [bounding_box(group, circular=floor.is_complex) for group in merged]
 
 
+def _runs(pulses: list[Box]) -> list[list[Box]]:
+    """A narrow box may bridge a few pulses that lie far apart. Each may be a part of another signal."""
+    runs = [pulses[:1]] if pulses else []
+    for last, pulse in itertools.pairwise(pulses):
+        if len(pulses) <= _FEW_PULSES and pulse.start - last.stop > 2 * max(
+            last.duration, pulse.duration, _SHORT_PULSE
+        ):
+            runs.append([])
+        runs[-1].append(pulse)
+    return runs
+
+
 def _tracks(
     x: Samples, boxes: list[Box], spurs: list[Box], floor: NoiseFloor, settings: DetectorSettings
 ) -> list[list[Box]]:
@@ -117,10 +132,11 @@ def _tracks(
     def with_gain(box: Box) -> Box:
         return dataclasses.replace(box, power=box.power * float(floor.gain_at((box.start + box.stop) // 2)))
 
-    found = {box: track for box in boxes if (track := pulses_of(with_gain(box), [box]))}
+    found = [(box, run) for box in boxes for run in _runs(pulses_of(with_gain(box), [box]))]
     # With exact edges, which tell an emitter's repeats from one another's neighbours better.
-    grown = {bounding_box(pulses, circular=floor.is_complex): box for box, pulses in found.items()}
-    pulses, index = {exact: found[box] for exact, box in grown.items()}, BoxIndex(grown)
+    index = BoxIndex(bounding_box(run, circular=floor.is_complex) for _, run in found)
+    grown = {exact: box for exact, (box, _) in zip(index.boxes, found, strict=True)}
+    pulses = {exact: run for exact, (_, run) in zip(index.boxes, found, strict=True)}
     hops = hop_links(index, pulses, floor)
 
     def timed_again(group: list[Box]) -> list[Box]:

@@ -49,7 +49,8 @@ def spur_kinds(box: Box, source: Box, spectrograms: list[Spectrogram], *, near_o
         return  # While the box is on, the source itself is pausing.
     carrier = source.centre + float(main @ wrapped(spectrogram.frequencies[bins] - source.centre) / main.sum())
     mirror = 2 * carrier - source.centre - source.offset_of(box)
-    has_mirror = spectrogram.is_complex or box.width < mirror < 0.5 - box.width
+    is_in_band = spectrogram.is_complex or box.width < mirror < 0.5 - box.width
+    has_mirror = is_in_band and abs(wrapped(mirror - box.centre)) > box.width  # Half a band away, it is its own.
     is_line, is_near = box.width * spectrogram.size < _LINE_BINS, gap < source.width / 2
     if not _has_valley(box, source, excess):
         yield _SKIRT

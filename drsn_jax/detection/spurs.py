@@ -132,7 +132,9 @@ def _is_also_seen_alone(box: Box, source: Box, index: BoxIndex) -> bool:
 def _is_afterglow(box: Box, source: Box, noise_density: float) -> bool:
     """True for what is left around a far stronger signal: a tail as the receiver recovers, or a blip in its band."""
     pause, shared_band = -box.shared_time(source), box.shared_band(source)
-    if shared_band > box.width / 2 and box.energy < min(FAINT_ENERGY * noise_density, source.energy / _BLIP_RATIO):
+    if shared_band > min(box.width, source.width) / 2 and box.energy < min(
+        FAINT_ENERGY * noise_density, source.energy / _BLIP_RATIO
+    ):
         return True
     if source.power < _AFTERGLOW_RATIO * box.power or box.duration > source.duration or pause < -box.duration / 2:
         return False

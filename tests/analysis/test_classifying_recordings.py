@@ -49,9 +49,9 @@ def test_other_rates_and_iq_are_brought_to_the_models_own(capture):
 @pytest.mark.parametrize(
     ("samples", "rate", "cause"),
     [
-        (np.ones(999), None, "--sample-rate"),
+        (np.ones(999), None, "`sample_rate_hz`"),
         (np.ones(999), 48e3, "cannot be resampled"),
-        (np.ones(999) + 0j, 5e8, "--centre"),
+        (np.ones(999) + 0j, 5e8, "`centre_frequency_hz`"),
     ],
 )
 def test_a_model_that_cannot_read_a_recording_says_why(samples, rate, cause):

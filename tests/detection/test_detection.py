@@ -180,5 +180,5 @@ def test_public_bursts_are_found(shared):
             assert len(found) <= 2, name
             assert np.abs(np.array(found) - burst).max(axis=1).min() < 400, name
     assert spans(drsn.read_recording(folder / "meteor_small.wav").samples) == [(0, 31_430)]
-    assert spans(drsn.read_recording(folder / "delfic3.wav").samples)[:2] == [(0, 81_681)] * 2
+    assert spans(drsn.read_recording(folder / "delfic3.wav").samples) == [(0, 81_681)] * 2
     assert not spans(drsn.read_recording(folder / "rf@1567105700.000.h5").samples)
