@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 import second_generator
 
+import drsn_jax as drsn
 from drsn_jax.analysis.fitting.baseband import to_baseband
 from drsn_jax.analysis.fitting.constellation_tables import OUTLIERS, constellations
+from drsn_jax.analysis.fitting.on_off import fit_on_off
 from drsn_jax.analysis.naming import choose_label, fitted_naming
 from drsn_jax.signals.taxonomy import FAMILY_OF
 from drsn_jax.signals.waveforms.catalogue import WAVEFORMS
@@ -155,3 +157,26 @@ def test_a_constellations_table_gives_the_likelihood_of_its_mixture():
     density = np.exp(-(np.abs(symbols[:, None] - points) ** 2) / noise).mean(axis=1) / noise
     exact = np.log((1 - OUTLIERS) * density * np.exp(np.abs(symbols) ** 2) + OUTLIERS).sum()
     assert qam.log_likelihood(symbols) == (pytest.approx(exact, rel=0.01), pytest.approx(noise, rel=0.1))
+
+
+@pytest.mark.parametrize("drift", [0, 8, 15])
+def test_bpsk_on_a_drifting_carrier_is_not_keyed_on_and_off(drift):
+    rng, period = seeded("drift"), 8
+    symbols = np.repeat(rng.choice([-1.0, 1.0], 1500), period)
+    time = np.arange(len(symbols))
+    signal = np.convolve(symbols, np.hanning(period + 2), "same") * known_signals.cis(drift * (time / len(time)) ** 2)
+    window = known_signals.received(rng, signal, 25, 1 / period)
+    assert not fit_on_off(to_baseband(window)).fits
+    naming = fitted_naming(window, network("bpsk", doubt=1e-5))
+    assert (naming.label, naming.symbol_rate) == ("bpsk", pytest.approx(1 / period, rel=0.01))
+
+
+@pytest.mark.parametrize(
+    ("file", "labels", "rate"),
+    [("ao73.wav", {"bpsk"}, 1200), ("aausat4.wav", {"fsk2", "fsk", "unknown"}, 2400)],
+)
+def test_a_weak_capture_gets_its_true_name_and_rate_or_none(shared, file, labels, rate):
+    signals = drsn.classify(drsn.read_recording(shared / "captures" / file))
+    longest = max(signals, key=lambda each: each.stop - each.start)
+    assert longest.label in labels
+    assert longest.symbol_rate_hz in (None, pytest.approx(rate, rel=0.01))

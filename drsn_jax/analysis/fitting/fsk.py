@@ -42,6 +42,7 @@ _CLEAR_STRUCTURE = (10.0, 30.0)  # In nats over frequencies with no levels in th
 _RESOLVED, _PLAIN = 3.8, 5.0  # Separations of the tones, in deviations of the noise.
 _UNSTEADY = 1.9  # A kurtosis that a steady envelope has only under noise 3 dB stronger than itself.
 _CLICKING = 1.3  # From this kurtosis, noise slips whole turns of the phase, which pulls the tones together.
+_CHANGE_SPAN = 0.44  # In symbols: the time over which a change of frequency is measured.
 _TIME_SCALES = (1.0, 0.4, 2.5)  # Guesses at a symbol's length, against the one that random data would give.
 
 Times = Float[np.ndarray, " symbol"]
@@ -80,11 +81,18 @@ def fit_fsk(signal: Baseband, proposed: Probabilities) -> Verdict:
     width, whole = min(signal.span(0.98), 1), signal.samples[signal.extent]
     # With a small index the clock lies in the band's skirts, which are worth their noise in a strong signal.
     passband = width * (1.1 + 0.7 * ramp(math.log10(signal.snr + TINY), 1.2, 2.4))
+    known_rate = None
     for cycles in _CYCLES if len(whole) * width > 1.5 * _CYCLES[0] else _CYCLES[1:]:
         stretch = _stretch(whole[: round(cycles / width)], width, passband)
         best = _best_reading(stretch, signal.band(0.8)[1]) if stretch.kurtosis < _UNSTEADY else None
-        if best and best.has_levels and randomness(best.orders[0].levels) > 0.6:
-            break
+        if best and known_rate:  # A pattern that repeats has lines that outshine the clock's.
+            best = max(
+                best, _read_at(stretch, known_rate * stretch.step) or best, key=lambda each: each.orders[0].structure
+            )
+        if best and best.has_levels:
+            known_rate = best.line.frequency / stretch.step
+            if randomness(best.orders[0].levels) > 0.6:
+                break
         if sum(proposed.values()) < LONG_SHOT and not (best and best.line.prominence > CLEAR_LINE):
             break
     if not best:
@@ -123,14 +131,26 @@ def _best_reading(stretch: _Stretch, width: float) -> _Reading | None:
     readings: list[_Reading] = []
     for clocks in (_clocks(stretch.turning, stretch.is_on[1:]), _weak_clocks(stretch.filtered, width * stretch.step)):
         for line, times in clocks:
-            times = times[stretch.is_on[times.astype(int)]]
-            if len(times) >= _FEWEST_SYMBOLS:
-                readings.append(_read(stretch.turning, line, times))
-                if readings[-1].has_levels:
-                    return readings[-1]
+            if reading := _read_where_on(stretch, line, times):
+                if reading.has_levels:
+                    return reading
+                readings.append(reading)
         if any(each.line.prominence > CLEAR_LINE for each in readings):
             break
     return max(readings, key=lambda each: (each.line.prominence > CLEAR_LINE, each.merit), default=None)
+
+
+def _read_at(stretch: _Stretch, rate: float) -> _Reading | None:
+    """With the clock that a shorter look has found."""
+    span = max(round(_CHANGE_SPAN / rate), 1)
+    change = _changes(stretch.turning, span)
+    line = strongest_line(change, 0.99 * rate, 1.01 * rate)
+    return _read_where_on(stretch, line, _middles(change, line, span))
+
+
+def _read_where_on(stretch: _Stretch, line: Line, times: Times) -> _Reading | None:
+    times = times[stretch.is_on[times.astype(int)]]
+    return _read(stretch.turning, line, times) if len(times) >= _FEWEST_SYMBOLS else None
 
 
 def _weak_clocks(x: Samples, width: float) -> Iterator[tuple[Line, Times]]:
@@ -167,12 +187,8 @@ def _clocks(turning: Samples, is_on: np.ndarray) -> Iterator[tuple[Line, Times]]
     typical = (3 + np.searchsorted(below, below[-1] / 2)) / size
     tried: list[float] = []
     for scale in _TIME_SCALES:
-        span = max(round(scale * 0.11 / typical), 1)
-        smooth = moving_sum(turning, span)
-        change = np.zeros(len(turning), np.float32)
-        change[span // 2 : span // 2 - span] = np.angle(smooth[span:] * smooth[:-span].conj()) ** 2
-        change = np.minimum(change, 6 * change.mean())
-        change -= moving_mean(change, 12 * span + 12)
+        span = max(round(scale * _CHANGE_SPAN / (4 * typical)), 1)
+        change = _changes(turning, span)
         low, high = max(1.5 * typical / scale, 8 / len(change)), min(7 * typical / scale, 0.5)
         # In a short packet the line may be faint, and only the levels can tell it from chance.
         is_short = len(change) * typical < _SHORT_PACKET / 4
@@ -181,9 +197,22 @@ def _clocks(turning: Samples, is_on: np.ndarray) -> Iterator[tuple[Line, Times]]
             if not is_new or line.prominence < CLEAR_LINE / (6 if is_short else 2):
                 continue
             tried.append(line.frequency)
-            memory = max(len(change) * line.frequency * 100 / line.prominence, 48)
-            times = symbol_times(change, line.frequency, memory) + 0.5 / line.frequency + span % 2 / 2
-            yield line, times[times < len(change) - 0.5 / line.frequency]
+            yield line, _middles(change, line, span)
+
+
+def _changes(turning: Samples, span: int) -> Float[np.ndarray, " time"]:
+    """The squared change of frequency over `span` samples, which peaks between symbols."""
+    smooth = moving_sum(turning, span)
+    change = np.zeros(len(turning), np.float32)
+    change[span // 2 : span // 2 - span] = np.angle(smooth[span:] * smooth[:-span].conj()) ** 2
+    change = np.minimum(change, 6 * change.mean())
+    return change - moving_mean(change, 12 * span + 12)
+
+
+def _middles(change: Float[np.ndarray, " time"], line: Line, span: int) -> Times:
+    memory = max(len(change) * line.frequency * 100 / line.prominence, 48)
+    times = symbol_times(change, line.frequency, memory) + 0.5 / line.frequency + span % 2 / 2
+    return times[times < len(change) - 0.5 / line.frequency]
 
 
 def _read(turning: Samples, line: Line, times: Times) -> _Reading:

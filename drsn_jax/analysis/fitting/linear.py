@@ -61,6 +61,19 @@ class _Reading(NamedTuple):
     symbols: Demodulation
 
     @property
+    def has_points(self) -> bool:
+        return self.symbols.structure > _CLEAR_STRUCTURE[1]
+
+    @property
+    def may_be_harmonic(self) -> bool:
+        """Whether the envelope has a line at a half or a third of this clock's rate too."""
+        envelope, rate = power(self.stretch.filtered(1.0)), self.clock.line.frequency
+        envelope -= envelope.mean()
+        reach = 1 / len(envelope)
+        lines = (strongest_line(envelope, rate / factor - reach, rate / factor + reach) for factor in (2, 3))
+        return any(line.prominence > CLEAR_LINE for line in lines)
+
+    @property
     def merit(self) -> float:
         return self.symbols.structure + min(self.clock.line.prominence, CLEAR_LINE)
 
@@ -78,9 +91,13 @@ def fit_linear(signal: Baseband, proposed: Probabilities) -> Verdict:
     may_pause = proposed.get("ook", 0) > LONG_SHOT  # Pauses raise the kurtosis too.
     highest = _GAUSSIAN_KURTOSIS[1 if may_pause else 2]
     is_gaussian = _GAUSSIAN_KURTOSIS[0] < signal.kurtosis < highest and not has_carrier
+    best = None
     for cycles in _CYCLES if len(x) * width > 1.5 * _CYCLES[0] else _CYCLES[1:]:
         stretch = _stretch(middle_part(x, round(cycles / width)), middle, width)
-        best = _best_reading(stretch, signal.width * stretch.step, proposed, has_carrier, is_gaussian)
+        reading = _best_reading(stretch, signal.width * stretch.step, proposed, has_carrier, is_gaussian)
+        # A drifting carrier blurs in a long look the points that a short one has shown.
+        if not (best and best.has_points) or (reading and reading.has_points):
+            best = reading
         has_line = best is not None and best.clock.line.prominence > CLEAR_LINE
         if (best and best.symbols.is_settled) or (sum(proposed.values()) < LONG_SHOT and not has_line):
             break
@@ -94,7 +111,9 @@ def fit_linear(signal: Baseband, proposed: Probabilities) -> Verdict:
     if clock.offset_carrier is not None:  # With a steady envelope, offset QPSK is minimum-shift keying.
         support *= ramp(signal.kurtosis - 2 / (1 + signal.snr), 1.05, 1.1)
     explained = _explained(stretch.filtered(1.0), clock, symbols)
-    rate = mean_rate(clock.times) / stretch.step if has_line or symbols.is_settled else None
+    # Symbols that keep to points, or an open eye, show that the line is the clock itself.
+    is_timed = symbols.is_settled or (has_line and (support > 0.5 or not best.may_be_harmonic))
+    rate = mean_rate(clock.times) / stretch.step if is_timed else None
     weight = min(_MOST_COUNTED / len(clock.times), 1) * max(has_points, _UNRESOLVED_WEIGHT)
     fits = {
         name: Fit(weight * value, explained, rate, symbols=symbols.symbols)

@@ -4,8 +4,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from drsn_jax.analysis.fitting.baseband import Baseband, explained_share, tracked_gain
-from drsn_jax.analysis.fitting.fit import UNDECIDED, Fit, Verdict, ramp
-from drsn_jax.analysis.fitting.spectra import TINY, low_passed, moving_mean, strongest_line, tone
+from drsn_jax.analysis.fitting.fit import UNDECIDED, Fit, Samples, Verdict, ramp
+from drsn_jax.analysis.fitting.spectra import TINY, interpolated, low_passed, moving_mean, strongest_line, tone
 
 _FEWEST_RUNS = 7
 _LONGEST_RUN = 8.5  # In units. A longer gap may be a pause between packets, of any length.
@@ -38,6 +38,8 @@ def fit_on_off(signal: Baseband) -> Verdict:
     on, off = levels[run_is_on], levels[~run_is_on]
     if min(len(on), len(off)) < _FEWEST_RUNS // 2 or np.median(off) > _MOST_LEAK * np.median(on):
         return UNDECIDED
+    if _gaps_are_reversals(x, is_on, edges[:-1][~run_is_on], runs[~run_is_on], signal.width):
+        return UNDECIDED
     unit = _unit(runs, run_is_on)
     keyed = moving_mean(is_on.astype(np.float32), 0.5 / signal.width) * tone(strongest_line(x).frequency, len(x))
     waveform = tracked_gain(x, keyed, unit or short)
@@ -48,6 +50,13 @@ def fit_on_off(signal: Baseband) -> Verdict:
     is_varied = np.std(runs) > 0.2 * np.mean(runs)  # Else it may be a tone's modulation, or two tones beating.
     support = bool(unit and is_varied) * has_two_levels * ramp(len(runs), 6, 20)
     return Verdict(float(support), {"ook": fit}, ramp(explained, 0.9, 0.95))
+
+
+def _gaps_are_reversals(x: Samples, is_on: Bool[np.ndarray, " time"], starts: Runs, gaps: Runs, width: float) -> bool:
+    """Whether most gaps are only the signal passing through zero to the opposite phase, as filtered BPSK does."""
+    carrier = np.angle(np.vdot(x[:-1] * is_on[:-1], x[1:]))
+    turns = np.angle(interpolated(x, starts + gaps) * interpolated(x, starts).conj()) - carrier * gaps
+    return bool(np.mean((gaps * width < 1) & (np.cos(turns) < -0.5)) > 0.5)
 
 
 def _unit(runs: Runs, is_on: Bool[np.ndarray, " run"]) -> float | None:

@@ -62,8 +62,9 @@ def _fit_keying(signal: Baseband, proposed: Probabilities) -> Verdict:
     return runs if runs.fits and runs.support >= symbols.support * symbols.proof else symbols
 
 
+_LINEAR = (*CONSTELLATIONS, *OTHER_CONSTELLATIONS)
 _GROUPS = (
-    _Group((*CONSTELLATIONS, *OTHER_CONSTELLATIONS), _fit_keying),
+    _Group(_LINEAR, _fit_keying),
     _Group((*FSK_TONES, "fsk"), fit_fsk),
     # BPSK on a low carrier is baseband data too, at several times its rate, so the network has to think of this.
     _Group(("nrz",), lambda signal, _: fit_nrz(signal), least=0.05),
@@ -108,8 +109,28 @@ def fitted_posterior(signal: Baseband, network: Probabilities) -> tuple[Probabil
         is_settled = verdict.support * belief > _CONFIRMED or (mass > _SURE and verdict.fits and verdict.support > 0)
         if is_settled and max(odds, key=odds.__getitem__) in group.members:
             break
+    odds = _unless_clockless(odds, fits)
     scale = (1 - sum(taught.values())) / sum(odds.values())
     return {name: value * scale for name, value in odds.items()} | taught, fits
+
+
+def _unless_clockless(odds: Probabilities, fits: dict[str, Fit]) -> Probabilities:
+    """A clock that shows in the frequency and not in the envelope contradicts an unsure guess at a constellation."""
+    linear = {name: odds[name] for name in _LINEAR if name in odds}
+    has_fsk_clock = any(fits[name].symbol_rate for name in FSK_TONES if name in fits)
+    if (
+        not linear
+        or not has_fsk_clock
+        or any(name in fits for name in linear if name != "ook")
+        or max(linear, key=linear.__getitem__) == "ook"
+    ):
+        return odds
+    families = {FAMILY_OF[name] for name in linear}
+    likeliest = max(sum(value for name, value in linear.items() if FAMILY_OF[name] == each) for each in families)
+    contradiction = ramp(likeliest / sum(odds.values()), _SURE, 0.5)
+    doubt = max(odds.get(UNKNOWN, 0), contradiction * _DOUBT * sum(linear.values()))
+    lowered = {name: value * math.exp(-contradiction * _CONTRADICTION) for name, value in linear.items()}
+    return odds | lowered | {UNKNOWN: doubt}
 
 
 def _agreement(verdict: Verdict, network: Probabilities) -> float:
