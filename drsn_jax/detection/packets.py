@@ -17,7 +17,8 @@ _MOST_KEYED_CYCLES = 150  # Of its band, in a pulse. A cheap oscillator chirps, 
 _KEYED_SHARE = 0.4
 _LONGEST_CYCLE = 8  # Pulses, in a radar's pattern.
 _LEAST_CYCLES = 8  # A short message may repeat a pattern of widths by chance.
-_LEAST_DUTY, _INVERTED_DUTY = 0.2, 0.75
+_LEAST_DUTY, _INVERTED_DUTY = 0.15, 0.75
+_GAP_LEVELS = 4
 _RUN_LENGTH_DUTY = 0.33  # A message of many widths is on for about half of its time.
 _LONG_DUTY = 0.3  # A message's long pulses fill this much of the time until the next, and a radar's less.
 _KEYED_RATIO = 1.4  # Of a message's long pulses to its short ones, at least.
@@ -68,19 +69,21 @@ def is_packet(pulses: Sequence[Box]) -> bool:
         return duty > _INVERTED_DUTY and long > _KEYED_RATIO * short
     if long < _KEYED_RATIO * short:
         return _is_keyed_by_position(np.diff(starts).astype(float), float(long)) and not _repeats(gaps, 2.5)
-    two_widths = _share_on_levels(widths, 2) >= _NEARLY_ALL
-    if duty < (_LEAST_DUTY if two_widths else _RUN_LENGTH_DUTY) or (
-        _repeats(widths, _LEAST_CYCLES) and _repeats(gaps, _LEAST_CYCLES)
-    ):
-        return False
-    is_long = widths[:-1] > long / _KEYED_RATIO
-    if is_long.any() and np.median(widths[:-1][is_long] / np.diff(starts)[is_long]) < _LONG_DUTY:
+    if _repeats(widths, _LEAST_CYCLES) and _repeats(gaps, _LEAST_CYCLES):
         return False
     usual = float(np.median(widths))
     if long < _KEYED_RATIO * usual and not _is_one_level(widths[widths < usual / _KEYED_RATIO], len(widths)):
         return False  # Repeats of one pulse or burst, some of which were cut short.
-    # Two radars on one carrier have two widths too, but gaps of any length.
-    return bool(not two_widths or _share_on_levels(gaps, int(np.clip(len(gaps) // 3, 2, 4))) > _MOST)
+    # Radars on one carrier have several widths too, but they are seldom on, and their gaps have any length.
+    levels = min(max(len(gaps) // 3, 2), _GAP_LEVELS)
+    has_gap_levels = _share_on_levels(gaps, levels) > _MOST
+    if has_gap_levels and np.mean([pulse.is_plain for pulse in pulses]) > _MOST:
+        return bool(duty > _LEAST_DUTY)
+    is_long = widths > long / _KEYED_RATIO
+    long_duty = np.median(widths[is_long] / (widths + np.append(gaps, gaps[-1]))[is_long])
+    if _share_on_levels(widths, 2) < _NEARLY_ALL:
+        return bool(duty > _RUN_LENGTH_DUTY and long_duty > _LONG_DUTY)
+    return bool(has_gap_levels and duty > _LEAST_DUTY and long_duty > _LONG_DUTY)
 
 
 def _is_one_level(lengths: Lengths, among: int) -> bool:
