@@ -25,6 +25,7 @@ _AUDIBLE_SHARE = 0.1  # Of a signal's power. A weaker neighbour is not worth a f
 _MEASURED_WIDTHS = 2.5
 _LEAST_CUT_SAMPLES = 1024  # Decimation stops here, since a short signal is named by its edges too.
 _LEAST_LINE_SAMPLES = 8192  # A line may be the carrier of keying whose sidebands lie under the noise.
+_LINE_OFFSET = 0.05  # Cycles per sample of the cut. At zero frequency, a steady carrier would pass for a DC offset.
 _SPECTRUM_POINTS = 512
 
 
@@ -88,7 +89,8 @@ def cut_box(
     # Filtering needs room on both sides, which is then left out.
     room = step * math.ceil((4 / channel.width + _LEAST_MARGIN) / step)
     before, after = min(room, (first - bounds[0]) // step * step), min(room, bounds[1] - last)
-    baseband = channelise(faded(read(first - before, last + after), before, after), channel, box.centre, step)
+    centre = box.centre - (_LINE_OFFSET / step if box.width < LINE_WIDTH else 0)
+    baseband = channelise(faded(read(first - before, last + after), before, after), channel, centre, step)
     samples = baseband.samples[before // step :][: math.ceil((last - first) / step)]
     return Cut(samples, first, step, baseband.centre), channel
 

@@ -193,4 +193,6 @@ def _meet(first: Box, second: Box, noise_density: float) -> bool:
     are_tones = all(each.is_plain or each.width < LINE_WIDTH for each in (first, second))
     is_chord = are_tones and apart < 2 * tolerance and first.start > 0 and ratio < _LIKE_POWER
     is_seen_twice = first.shared_band(second) > -min(1 / shorter, LINE_WIDTH) and shared > 0 and ratio < _LIKE_POWER
-    return hands_over or is_chord or is_seen_twice
+    is_close = first.shared_band(second) > -NULL_SHARE * max(first.width, second.width)
+    sweeps_on = is_close and 0 < shared < shorter / 2 and ratio < 1.5
+    return hands_over or is_chord or is_seen_twice or sweeps_on

@@ -67,7 +67,7 @@ def test_the_sums_that_a_gpu_uses_equal_the_products(monkeypatch):
 
     results = []
     for summed in (False, True):
-        monkeypatch.setattr(layers, "_is_summed_in_place", lambda weights, summed=summed: summed)
+        monkeypatch.setattr(layers, "prefers_plain_sum", lambda size, summed=summed: summed)
         results.append(loss_and_gradients())
     assert_close(*results)
 
