@@ -38,7 +38,9 @@ def with_random_channel(rng: np.random.Generator, signal: Signal, lengths: tuple
         turns = rng.random() + LARGEST_DRIFT_TURNS * rng.uniform(-1, 1) * np.linspace(-1, 1, len(x)) ** 2
         x = x * np.exp(2j * np.pi * turns)
     else:
-        x = x - x.mean()
+        # A real carrier's phase changes with a delay, and whole samples alone may give only a few phases.
+        delay = np.exp(-2j * np.pi * np.fft.rfftfreq(len(x)) * rng.random())
+        x = np.fft.irfft(np.fft.rfft(x - x.mean()) * delay, len(x))
     x = x / (np.sqrt(np.mean(np.abs(x) ** 2)) or 1)
     x = np.pad(x, (min(LARGEST_MARGIN * len(x), (longest - len(x)) / 2) * rng.random(2) ** 3).astype(int))
     noise = rng.normal(size=(len(x), 2)) @ (np.array([1, 1j]) / np.sqrt(2) if np.iscomplexobj(x) else [1, 0])
