@@ -77,6 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     finally:
         log.removeHandler(handler)
+        log.propagate = True
     return 0
 
 

@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 import drsn_jax as drsn
 from drsn_jax.evaluation.calibration import calibration_error, fit_temperature
+from drsn_jax.evaluation.comparison import student_estimate
 from drsn_jax.evaluation.embedding import neighbour_probabilities, tsne
 from drsn_jax.evaluation.relu_equivalence import equals_biased_relu, equals_relu
 from drsn_jax.evaluation.scores import wilson_interval
-from drsn_jax.experiment.reproduce.shrinkage_tables import paired_verdict
+from drsn_jax.report.comparison_tables import gain_cells
 
 LABELS = np.arange(14) % 7
 
@@ -154,8 +155,8 @@ def test_tsne_meets_its_perplexity_and_keeps_clusters_apart(key):
     assert (labels[nearest] == labels[:, None]).all()
 
 
-@pytest.mark.parametrize(("shift", "verdict"), [(5, "yes"), (0, "not shown"), (-5, "no, it loses")])
+@pytest.mark.parametrize(("shift", "verdict"), [(5, "yes"), (0, "not shown"), (-5, "no, worse")])
 def test_paired_verdict_equals_scipys_interval(shift, verdict):
     gains = np.array([0.5, -0.2, 0.9]) + shift
     low, high = scipy.stats.ttest_1samp(gains, 0).confidence_interval()
-    assert paired_verdict(gains)[1:] == (f"{low:+.2f} to {high:+.2f}", verdict)
+    assert gain_cells(student_estimate(gains / 100))[1:] == (f"{low:+.2f} to {high:+.2f}", verdict)

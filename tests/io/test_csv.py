@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import drsn_jax as drsn
@@ -25,6 +25,16 @@ def read(folder, text, **hints):
     empty_rows=st.booleans(),
     trailing_mark=st.booleans(),
     footer=st.sampled_from([[], [""], ["End of export"]]),
+)
+@example(
+    marks=(" ", "."),
+    title=["Bench 2, probe x10", "", "2026-10-31"],
+    header=None,
+    start="",
+    line_end="\n",
+    empty_rows=False,
+    trailing_mark=False,
+    footer=[],
 )
 def test_every_way_of_saving_gives_the_same(
     tmp_path_factory, marks, title, header, start, line_end, empty_rows, trailing_mark, footer

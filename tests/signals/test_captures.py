@@ -50,7 +50,7 @@ def test_gaussian_shaping_equals_a_gaussian_filter(bandwidth_time):
 
 
 def test_a_link_keeps_the_power_and_tunes_inside_the_band(key):
-    clean = np.complex64(scipy.signal.chirp(np.arange(2048), -0.05, 500, 0.05, complex=True) * (np.arange(2048) < 500))
+    clean = np.complex64(np.exp(2j * np.pi * np.polyval([1e-4, -0.05, 0], np.arange(2048))) * (np.arange(2048) < 500))
     signal, sent = jax.jit(jax.vmap(lambda key: link.arrive(key, jax.numpy.asarray(clean), 500.0, 0.1)))(
         jax.random.split(key, 200)
     )

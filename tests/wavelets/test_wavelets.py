@@ -75,7 +75,7 @@ def test_the_gradient_of_an_orthogonal_transforms_energy_is_the_signal():
 
 
 def test_transforms_ask_a_gpu_for_full_precision():
-    program = jax.jit(lambda x: wavelets.denoise(x)).lower(samples((300,))).as_text()
+    program = jax.jit(lambda x: wavelets.denoise(x, rule="heuristic")).lower(samples((300,))).as_text()
     assert program.count("dot_general") == program.count("precision = [HIGHEST, HIGHEST]") > 0
 
 
@@ -83,7 +83,7 @@ def test_transforms_ask_a_gpu_for_full_precision():
     ("call", "cause"),
     [
         (lambda: wavelets.wavedec(np.ones(2175), "db9", level=7), "2175 samples allow 0 to 6 levels"),
-        (lambda: wavelets.denoise(np.ones(20)), "20 samples allow"),
+        (lambda: wavelets.denoise(np.ones(20), rule="heuristic"), "20 samples allow"),
         (lambda: wavelets.wavedec(np.ones(64), "db99"), "Unknown wavelet 'db99'"),
         (lambda: wavelets.wavedec(np.ones(64), "db2", "zero"), "Unknown mode"),
         (lambda: wavelets.cwt(np.ones(64), [1], "mexh"), "cmorB-C"),

@@ -93,7 +93,9 @@ def _titles(table: TextTable) -> list[str]:
     if len(table.columns) == 2 and ["".join(row[:2]) for row in table.header[-1:]] == ["Y"]:
         return ["I", "Q"]  # Keysight's 89600 heads both so.
     rows = [row for row in table.header[-2:] if len(row) > table.columns[-1]]
-    if rows and _is_setting(rows[-1]):
+    # Words that neither touch the table nor match its width are its title.
+    is_title = rows and rows[-1] is not table.header[-1] and any(rows[-1][table.columns[-1] + 1 :])
+    if rows and (is_title or _is_setting(rows[-1])):
         rows = []
     rows = [row for row in rows[:-1] if not any(cell.lstrip("+-.")[:1].isdigit() for cell in row)] + rows[-1:]
     named = [row for row in rows if len(table.columns) == 1 or any(row[table.columns[0] + 1 :])]
