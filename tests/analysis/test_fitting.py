@@ -180,3 +180,11 @@ def test_a_weak_capture_gets_its_true_name_and_rate_or_none(shared, file, labels
     longest = max(signals, key=lambda each: each.stop - each.start)
     assert longest.label in labels
     assert longest.symbol_rate_hz in (None, pytest.approx(rate, rel=0.01))
+
+
+def test_shaped_on_off_keying_gets_the_clocks_rate_or_none():
+    rng = seeded("shaped")
+    windows = (known_signals.received(rng, known_signals.linear(rng, "ook", 4.3, 200)[0], 25, 0.28) for _ in range(80))
+    rates = [rate for each in windows if (rate := fitted_naming(each, network("ook")).symbol_rate)]
+    assert len(rates) >= 72
+    np.testing.assert_allclose(rates, 1 / 4.3, rtol=0.01)

@@ -40,7 +40,7 @@ class Tones(NamedTuple):
     @property
     def uses_all_tones(self) -> bool:
         counts = np.bincount(np.rint(self.levels + (self.order - 1) / 2).astype(int))
-        return np.count_nonzero(counts > 0.2 * len(self.levels) / self.order) > 0.8 * self.order
+        return int(np.count_nonzero(counts > 0.2 * len(self.levels) / self.order)) > 0.8 * self.order
 
 
 def count_tones(means: Row, middles: Row, orders: list[int]) -> list[Tones]:

@@ -43,16 +43,16 @@ _WORSE_THAN_SMOOTH = -0.25  # In nats a symbol. Points that the noise hides fit 
 
 
 class _Stretch(NamedTuple):
-    """The spectrum of `count` samples, each `step` of the signal's, with a band of `width` around zero."""
+    """The spectrum of `length` samples, each `step` of the signal's, with a band of `width` around zero."""
 
     spectrum: Samples
     frequency: Float[np.ndarray, " bin"]
-    count: int
+    length: int
     step: float
     width: float
 
     def filtered(self, gain: np.ndarray | float) -> Samples:
-        return scipy.fft.ifft(self.spectrum * gain)[: self.count]
+        return scipy.fft.ifft(self.spectrum * gain)[: self.length]
 
 
 class _Reading(NamedTuple):
@@ -155,7 +155,7 @@ def _clocks(stretch: _Stretch) -> Iterator[Clock]:
     The envelope's line comes from the band's two edges beating, so the signal is weighted toward them. The slope of
     the signal peaks between symbols, even where rectangular symbols leave the envelope flat.
     """
-    width, count, place = stretch.width, stretch.count, stretch.frequency / stretch.width
+    width, count, place = stretch.width, stretch.length, stretch.frequency / stretch.width
     gain = np.clip(4 - 3 * np.abs(place), 0, 1)
     slope = power(stretch.filtered(gain * np.clip(place, -0.6, 0.6)))
     slope -= slope.mean()

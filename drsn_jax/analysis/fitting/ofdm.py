@@ -112,7 +112,7 @@ def _carrier_sigmas(signal: Baseband) -> float:
     bands = bands.reshape(_LEVELLED_BANDS, -1)
     white = scipy.fft.ifft((bands / np.sqrt(power(bands).mean(axis=1, keepdims=True) + TINY)).ravel())
     kurtoses = []
-    for frame in _SHORTEST_FRAME * 2 ** np.arange((bins // _SHORTEST_FRAME).bit_length()):
+    for frame in (_SHORTEST_FRAME << doublings for doublings in range((bins // _SHORTEST_FRAME).bit_length())):
         frames = np.lib.stride_tricks.sliding_window_view(np.concatenate([white, white[:frame]]), frame)
         kurtoses.append(kurtosis(scipy.fft.fft(frames[:: frame // 4], 2 * frame).ravel()))
     return (min(kurtoses[0], 2) - min(kurtoses)) * math.sqrt(bins) / _CARRIER_DEVIATION

@@ -5,6 +5,7 @@ network costs one fit. A group's verdict moves its odds, and its fits share them
 are few and broad, so that they hold for any network.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -27,6 +28,7 @@ _SURE = 0.95  # A probability from the network that ends it too, once there is a
 _AGREEMENT = (0.2, 0.7)  # The network's probability of the fit's family, from a disagreement to an agreement.
 _DOUBT = 0.02  # The probability of `unknown`, at least, beside a contradicted name.
 _CONFIRMATION, _CONTRADICTION = 11.0, 7.0  # In nats.
+_ONE_SYMBOL = (0.95, 1.9)  # In units of the runs. A symbol of a pulse-width code has two or more.
 _UNPROVEN_LEAD = 3.0  # The most, in nats, that a member's fit gains on another's if nothing shows that it is right.
 
 
@@ -52,9 +54,14 @@ def _fit_keying(signal: Baseband, proposed: Probabilities) -> Verdict:
     """On-off keying by its runs, which hold where a carrier drifts, and all else by its symbols."""
     is_likely = proposed.get("ook", 0) > 0.1 * sum(proposed.values())
     runs = fit_on_off(signal) if is_likely else UNDECIDED
-    if runs.support > _CONFIRMED:
-        return runs
     symbols = fit_linear(signal, proposed)
+    if runs.support > _CONFIRMED:
+        # Shaped pulses cross the threshold off the clock's ticks, so their runs can suggest a unit that is too short.
+        fit, clock = runs.fits["ook"], symbols.symbol_rate
+        units = (fit.symbol_rate or 0) / (clock or math.inf)
+        if symbols.support * symbols.proof > _CONFIRMED and _ONE_SYMBOL[0] < units < _ONE_SYMBOL[1]:
+            return runs._replace(fits={"ook": dataclasses.replace(fit, symbol_rate=clock)})
+        return runs
     if symbols.support > _CONFIRMED and (symbols.proof > _CONFIRMED or not runs.support):
         return symbols
     if not is_likely:

@@ -33,7 +33,7 @@ class Candidates(NamedTuple):
     product: Float[np.ndarray, " candidate"]
     draws: Float[np.ndarray, "draw candidate"]
 
-    def take(self, index: np.ndarray) -> "Candidates":
+    def take(self, index: np.ndarray | slice) -> "Candidates":
         return Candidates(*(values[..., index] for values in self))
 
 
@@ -59,7 +59,7 @@ def search(clues: Clues, name: str, count: int, rounds: int) -> Candidates:
         children = _changed(parents.take(np.arange(max(count // 3, 16)) % len(best)), shape, clues, 0.6**done, rng)
         pool = Candidates(*(np.concatenate(pair, axis=-1) for pair in zip(parents, children, strict=True)))
         scores = np.concatenate([scores[best], _scores(clues.x, shape, children)])
-    return pool.take(scores.argmax(keepdims=True))
+    return pool.take(scores.argmax(axis=0, keepdims=True))
 
 
 def polished(x: Samples, clues: Clues, shape: Shape, best: Candidates) -> tuple[Candidates, Samples]:
@@ -112,7 +112,7 @@ def recounted(clues: Clues, shape: Shape, best: Candidates) -> Candidates | None
     near = Candidates(
         best.middle + side * chip / 2, best.duration * scale, np.rint(best.product * scale), best.draws.repeat(5, 1)
     )
-    winner = _scores(clues.x, shape, near).argmax(keepdims=True)
+    winner = _scores(clues.x, shape, near).argmax(axis=0, keepdims=True)
     return near.take(winner) if winner[0] else None
 
 

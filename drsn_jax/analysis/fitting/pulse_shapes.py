@@ -116,7 +116,7 @@ SHAPES = {
     "frank": _polyphase(codes.frank, range(3, 21), 2, 12.0),
     "p1": _polyphase(codes.p1, range(3, 21), 2, 11.0),
     # P2 falls as it is defined, and every shape here rises.
-    "p2": _polyphase(lambda chip, order: -codes.p2(chip, order), range(4, 21, 2), 2, 11.0),
+    "p2": _polyphase(lambda chip, order: np.negative(codes.p2(chip, order)), range(4, 21, 2), 2, 11.0),
     "p3": _polyphase(codes.p3, range(12, 513), 1, 13.0),
     "p4": _polyphase(codes.p4, range(12, 513), 1, 11.0),
     "t1": _stepped_polytime(codes.t1),

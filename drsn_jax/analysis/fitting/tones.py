@@ -90,7 +90,7 @@ def _measured(x: Samples, edges: Float[np.ndarray, "2 1"], count: int) -> Hops:
     spectra = np.abs(scipy.fft.fft(rows, fft_size(4 * rows.shape[1])))
     best, size = spectra.argmax(axis=1), spectra.shape[1]
     place = best + peak_offset(*(spectra[np.arange(count), (best + side) % size] for side in (-1, 0, 1)))
-    return Hops(np.linspace(*edges[:, 0], count + 1), (place / size + 0.5) % 1 - 0.5)
+    return Hops(np.linspace(edges[0, 0], edges[1, 0], count + 1), (place / size + 0.5) % 1 - 0.5)
 
 
 def _hop_rows(x: Samples, edges: Float[np.ndarray, "2 candidate"], count: int) -> np.ndarray:
