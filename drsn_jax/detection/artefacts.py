@@ -87,15 +87,34 @@ def is_offset_change(pulse: Box, x: Samples, floor: NoiseFloor, boxes: Sequence[
     return level > 0.5 * pulse.power and (is_outshone or is_open)
 
 
-def without_interference(tracks: Sequence[list[Box]], x: Samples, floor: NoiseFloor) -> list[list[Box]]:
+def without_interference(
+    tracks: Sequence[list[Box]], x: Samples, floor: NoiseFloor, is_impulsive: bool
+) -> list[list[Box]]:
     """Drop bursts of noise. Where they are common the floor is unsteady, so drop what hardly rises above it too."""
-    bursts = {pulse for track in tracks for pulse in track if _is_noise_burst(pulse, x, floor)}
+    pulses = [pulse for track in tracks for pulse in track]
+    bursts = {pulse for pulse in pulses if _is_noise_burst(pulse, x, floor)}
+    if is_impulsive:
+        bursts.update(_clusters_of_spikes(pulses, floor))
     least = _LEAST_SNR_AMID_BURSTS if len(bursts) >= _MANY_BURSTS else 0
 
     def is_swell(pulse: Box) -> bool:
         return pulse.duration > FRAME_SIZES[-1] and pulse.power < least * floor.under(pulse) * pulse.width
 
     return [[pulse for pulse in track if pulse not in bursts and not is_swell(pulse)] for track in tracks]
+
+
+def _clusters_of_spikes(pulses: Sequence[Box], floor: NoiseFloor) -> list[Box]:
+    """Once limited, spikes no longer look like noise. Their clusters are brief and faint, or many, wide and unalike."""
+    brief = [each for each in pulses if each.duration < _LONGEST_SPIKE and each.power < _FAINT_SNR * floor.power]
+    wide = [
+        each
+        for each in pulses
+        if share_of_band(each, floor.is_complex) > _SWELL_SHARE and each.power < _STRONGEST_INTERFERENCE * floor.power
+    ]
+    if len(wide) < _MANY_BURSTS:
+        return brief
+    shorter, longer = np.quantile([each.duration for each in wide], [0.25, 0.75])
+    return brief + wide if longer > 2 * shorter else brief
 
 
 def _is_noise_burst(pulse: Box, x: Samples, floor: NoiseFloor) -> bool:

@@ -74,7 +74,7 @@ def search(raw: Samples, passband: float, settings: DetectorSettings) -> Search:
     tracks = without_echoes(_tracks(x, boxes, spurs, floor, settings), floor.is_complex, dynamic_range_db)
     tracks = [
         [each for each in track if not is_offset_change(each, x, floor, boxes)]
-        for track in without_interference(tracks, x, floor)
+        for track in without_interference(tracks, x, floor, segment.is_impulsive)
     ]
     return Search(x, segment.scale, floor, [track for track in tracks if track], spurs)
 

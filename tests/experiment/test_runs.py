@@ -106,7 +106,7 @@ def test_a_full_disk_gets_one_line_and_the_run_resumes(tiny_run, tmp_path, monke
         patch.setattr(runner, "CHECKPOINT_SECONDS", 0)
         patch.setattr(shutil, "disk_usage", lambda path: types.SimpleNamespace(free=next(room)))
         outcome = drsn_command(*TINY_FLAGS, "--workdir", tmp_path)
-    assert (outcome.status, "No room" in outcome.err, len(outcome.err.splitlines())) == (1, True, 1)
+    assert (outcome.status, "No room" in outcome.err, len(outcome.err.strip().splitlines())) == (1, True, 1)
     assert drsn.train("laplacian", tmp_path, overrides=TINY).metrics["resumed_from_epoch"] == 1
     assert_same_weights(tmp_path, tiny_run)
 
