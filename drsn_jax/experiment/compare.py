@@ -79,8 +79,8 @@ def _test_and_method(run: RunFolder) -> tuple[Settings, Settings]:
 
 def _test_title(run: RunFolder) -> str:
     settings = run.settings
-    has_noise = settings["files.add_noise"] or not settings["files.path"]
-    return ", ".join(filter(None, [Path(settings["files.path"]).name, has_noise and f"{settings['noise']} noise"]))
+    has_noise = bool(settings["files.add_noise"] or not settings["files.path"])
+    return ", ".join(filter(None, [Path(settings["files.path"]).name, f"{settings['noise']} noise" * has_noise]))
 
 
 def _network_title(run: RunFolder) -> str:

@@ -58,7 +58,8 @@ def describe_network(network: Any) -> specs.Spec:
         )
     if isinstance(network, Backbone):
         parts = {field: getattr(network, field) for field in _PARTS if callable(getattr(network, field))}
-        network = dataclasses.replace(network, **{field: name_of(_PARTS[field], parts[field]) for field in parts})
+        names: dict[str, Any] = {field: name_of(_PARTS[field], parts[field]) for field in parts}
+        network = dataclasses.replace(network, **names)
     return {"name": name_of(NETWORKS, type(network)), **specs.settings_of(network)}
 
 

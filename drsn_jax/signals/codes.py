@@ -6,13 +6,15 @@ NumPy arrays, which they keep as such.
 
 import functools
 import itertools
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from jaxtyping import Int
 
 # Arrays of JAX or of NumPy, which broadcast against each other.
-Chips = Turns = Order = Any
+Chips: TypeAlias = Any
+Turns: TypeAlias = Any
+Order: TypeAlias = Any
 
 BARKER_CODES = (
     (1, 1, 1, -1, -1, 1, -1),
