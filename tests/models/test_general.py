@@ -188,3 +188,9 @@ def test_it_exports_whole_as_stablehlo(model, tmp_path):
     pairs = np.float32(np.stack([rows.real, rows.imag], axis=-1))
     exported = jax.export.deserialize(bytearray((tmp_path / "general").read_bytes()))
     np.testing.assert_allclose(exported.call(pairs), model.predict(rows), atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["ty2.wav", "irazu.wav", "gomx1.wav"])
+def test_an_fm_receivers_noise_gets_no_wrong_name(model, shared, name):
+    signals = drsn.classify(drsn.read_recording(shared / "captures" / name), model)
+    assert {each.label for each in signals} <= {"unknown", "fsk2", "nrz"}

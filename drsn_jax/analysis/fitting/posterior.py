@@ -98,6 +98,9 @@ def fitted_posterior(signal: Baseband, network: Probabilities) -> tuple[Probabil
         if not proposed or mass < group.least:
             continue
         verdict = group.fit(signal, proposed)
+        has_clock = any(fit.symbol_rate for fit in verdict.fits.values())
+        if group.members is _LINEAR and verdict.support > 0 and not has_clock and network.get(UNKNOWN, 0) > 0.5:
+            continue  # An equaliser can shape noise into a constellation, so only a clock overturns `unknown`.
         if verdict.symbol_rate:
             fits |= dict.fromkeys(proposed, Fit(symbol_rate=verdict.symbol_rate))
         fits |= verdict.fits
