@@ -40,6 +40,7 @@ class Pipe:
     Attributes:
         received: The bytes read so far.
         is_interrupted: Whether the user ended it.
+        was_full: Whether the writer has had to wait since this was last cleared.
     """
 
     def __init__(self, path: Path) -> None:
@@ -54,6 +55,7 @@ class Pipe:
             fcntl.fcntl(self._descriptor, fcntl.F_SETPIPE_SZ, _READ_BYTES)
         self.received, self._buffer, self._changed = 0, bytearray(), threading.Condition()
         self.is_interrupted, self._has_ended, self._began = False, False, 0.0
+        self.was_full = False
         self._error: OSError | None = None
         threading.Thread(target=self._fill, daemon=True).start()
 
@@ -66,7 +68,7 @@ class Pipe:
         self.is_interrupted = self._has_ended = True
 
     @property
-    def is_full(self) -> bool:
+    def _is_full(self) -> bool:
         return len(self._buffer) >= BUFFER_BYTES
 
     @property
@@ -98,7 +100,8 @@ class Pipe:
                     self._buffer += chunk
                     self.received += len(chunk)
                     self._changed.notify_all()
-                    while self.is_full and not self._has_ended:
+                    while self._is_full and not self._has_ended:
+                        self.was_full = True
                         self._changed.wait(_POLL_SECONDS)
         except OSError as error:
             self._error = error
@@ -185,7 +188,8 @@ class _LagWatch:
     def check(self, bytes_done: int) -> None:
         pipe, rate = self._pipe, self._rate
         # A file that is piped in fills the buffer at once, yet is ahead of the clock.
-        if pipe.is_full and not self._has_reported_full and (not rate or pipe.received / rate < pipe.seconds_open):
+        was_full, pipe.was_full = pipe.was_full, False
+        if was_full and not self._has_reported_full and (not rate or pipe.received / rate < pipe.seconds_open):
             self._has_reported_full = True
             _log.warning("The input's buffer is full, so its writer has to wait. A radio loses samples meanwhile.")
         lag = min(pipe.seconds_open, pipe.received / rate) - bytes_done / rate if rate else 0
