@@ -94,8 +94,9 @@ def test_abrupt_fsk_rests_on_evenly_spaced_tones(name, orders):
         if flat.mean() > 0.6:
             tones = np.sort(frequency[:-3][flat])
             gaps = np.diff(tones)[np.diff(tones) > np.ptp(tones) / 100]
-            np.testing.assert_allclose(gaps / gaps.min(), np.round(gaps / gaps.min()), atol=0.15)
-            found.append(round(np.ptp(tones) / gaps.min()) + 1)
+            steps = np.round(gaps / gaps.min())  # The least gap alone is too rough a unit for gaps of many steps.
+            np.testing.assert_allclose(gaps * steps.sum() / gaps.sum(), steps, atol=0.15)
+            found.append(steps.sum() + 1)
     assert len(found) >= 6
     assert np.isin(found, list(orders)).mean() >= 0.5 and max(found) <= max(orders)
 
