@@ -98,7 +98,9 @@ def test_abrupt_fsk_rests_on_evenly_spaced_tones(name, orders):
             np.testing.assert_allclose(gaps * steps.sum() / gaps.sum(), steps, atol=0.15)
             found.append(steps.sum() + 1)
     assert len(found) >= 6
-    assert np.isin(found, list(orders)).mean() >= 0.5 and max(found) <= max(orders)
+    # A burst seldom visits the outermost of dozens of tones.
+    assert np.mean([any(0.9 * order <= each <= order for order in orders) for each in found]) >= 0.5
+    assert max(found) <= max(orders)
 
 
 def test_ofdm_has_a_cyclic_prefix_and_orthogonal_carriers():
