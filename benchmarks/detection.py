@@ -19,13 +19,14 @@ COUNT_BY_LENGTH = {128: 30, 512: 30, 2048: 15}  # Of each class.
 NOISE_BLOCKS, NOISE_SAMPLES = 5, 2**22
 SIZES = ((10**7, 10), (10**8, 10), (10**7, 100), (10**7, 1000))  # Samples, and pulses among them.
 
-# A process of its own, so that its peak memory is the detector's.
+# A process of its own, so that its peak memory is the detector's. `getrusage` would count the parent's too.
 _TIMED = """
-import resource, sys, time
+import re, sys, time
 import drsn_jax as drsn
 detect, recording = drsn.detect, drsn.read_recording(sys.argv[1])
 start = time.perf_counter()
-print(len(detect(recording)), time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
+found, seconds = len(detect(recording)), time.perf_counter() - start
+print(found, seconds, int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1e3)
 """
 
 
